@@ -1,5 +1,6 @@
 //! What the Python package needs beyond the public API. It may change in any release.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,14 +9,14 @@ use std::sync::atomic::AtomicBool;
 use serde_json::json;
 
 use crate::api::{Model, Simulation};
-use crate::compiler::model::Requests;
 pub use crate::foundation::diagnostic::FileCache;
 use crate::foundation::diagnostic::{Report, texts};
 use crate::foundation::syntax::table::{Layout, Timing};
-use crate::runtime::sim::{Compiled, Document, Error, Input, Options, Run};
-use crate::tools::analysis::{self, FreeParam, Ports, TrimGoal};
-use crate::tools::sweep::{self, FinishedRuns, Sweep};
+pub use crate::runtime::sim::while_asking;
+use crate::runtime::sim::{Compiled, Document, Drawn, Error, Input, Options};
+use crate::tools::analysis::{self, FreeParam, Matrices, Ports, TrimGoal};
 pub use crate::tools::sweep::{Cases, Cell, Plan, SweptColumns, Values, cells};
+use crate::tools::sweep::{FinishedRuns, Sweep};
 use crate::tools::trace::verdict::Judge;
 use crate::tools::trace::{Recording, Trace};
 
@@ -56,6 +57,11 @@ enum Inquiry {
         scale: Option<f64>,
         origin: Option<String>,
     },
+    Linearize {
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+        at: Option<f64>,
+    },
     Minimize {
         free: Vec<String>,
         result: String,
@@ -69,15 +75,14 @@ impl ModelSource {
 
     /// Also puts every file that the model reads in the cache.
     pub fn load(&mut self, options: &Options) -> Result<Model, Error> {
-        let requests = Requests { names: true, state: self.saves, ..Requests::default() };
-        let model =
-            Model(Compiled::load_with(self.cache.clone(), self.input(), options, &requests)?);
-        self.cache = model.0.sources().cache.clone();
+        let mut model = Model::compile(self.cache.clone(), self.input(), options, self.saves)?;
+        self.cache = model.compiled.sources().cache.clone();
         for (path, text) in self.cache.logs.streamed_texts()? {
             self.cache.hold(&path, text.into());
         }
         // This puts the references in the cache.
-        Judge::new(&model.0, &mut self.cache);
+        Judge::new(&model.compiled, &mut self.cache);
+        model.cache = self.cache.clone().into();
         Ok(model)
     }
 
@@ -120,6 +125,9 @@ impl ModelSource {
                 let file = analysis::DataFile { path: &data, layout: &layout, sigmas: &sigma };
                 json!(analysis::fit(document, options, &parsed(free)?, &file)?)
             }
+            Inquiry::Linearize { inputs, outputs, at } => {
+                json!(Matrices::of(document, options, [&inputs, &outputs], at)?)
+            }
             Inquiry::Minimize { free, result } => {
                 json!(analysis::tune(document, options, &parsed(free)?, &result)?)
             }
@@ -136,74 +144,101 @@ impl ModelSource {
     }
 }
 
-/// Gives a model other numbers, and compiles it as seldom as it allows.
-pub struct Reruns(sweep::Reruns);
+/// The files that a model has read.
+pub fn files(model: &Model) -> &FileCache {
+    &model.cache
+}
 
-impl Reruns {
-    /// It compiles nothing yet.
-    pub fn new(model: &Model) -> Self {
-        Self(sweep::Reruns::new(model.0.clone()))
+/// The same model, whose work ends with an error while `interrupt` is set.
+pub fn interruptible(model: &Model, interrupt: Arc<AtomicBool>) -> Model {
+    let mut model = model.clone();
+    model.interrupt = interrupt;
+    model
+}
+
+/// What decides on which thread a model is best run, and whether it may be run again unnoticed.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    /// The size of its state, and at least the number of its agents.
+    pub cells: usize,
+    pub calls_host: bool,
+    pub has_fmus: bool,
+    pub controls_error: bool,
+}
+
+impl Traits {
+    pub fn of(model: &Model) -> Self {
+        Self::of_compiled(&model.compiled)
     }
 
-    /// The model with these values. `None` if it must be loaded with them instead.
-    pub fn with(
-        &self,
-        names: &[String],
-        values: Vec<String>,
-        seed: Option<String>,
-    ) -> Option<Model> {
-        self.0.with(names, values, seed).map(Model)
+    /// Those of the program that it runs now.
+    pub fn of_simulation(simulation: &Simulation) -> Self {
+        Self::of_compiled(&simulation.run.model)
+    }
+
+    fn of_compiled(model: &Compiled) -> Self {
+        Self {
+            cells: model.program.memory_len.max(model.program.group_sizes.iter().sum()),
+            calls_host: !model.outputs.host.functions.is_empty(),
+            has_fmus: !model.outputs.imports.is_empty(),
+            controls_error: model.rows.controlled.is_some(),
+        }
     }
 }
 
-/// A whole run, which setting `interrupt` ends. References are read from the cache. With it comes its last state, if the model saves.
-pub fn record(
-    Model(model): &Model,
-    cache: &FileCache,
-    every: u64,
-    interrupt: Arc<AtomicBool>,
-) -> Result<(Recording, Option<String>), Error> {
-    let mut run = Run::start_with_flag(model, interrupt)?;
-    let recording = Recording::of(&mut run, every, cache.clone())?;
-    Ok((
-        recording,
-        model.requests.state.then(|| run.state()).transpose()?.map(|state| state.to_text()),
-    ))
+/// The shape of a param, without any agents, unless it is none or holds symbols.
+pub fn shape_of_param(model: &Model, name: &str) -> Option<Vec<usize>> {
+    let param = model.compiled.outputs.host.names.get(name)?;
+    (param.is_param && !param.ty.is_symbol && !param.ty.is_queue()).then(|| param.ty.shape.axes())
 }
 
-/// Each column's name, its values, and the symbols that those stand for if they do.
-pub fn columns(trace: &Trace) -> impl Iterator<Item = (&str, &[f64], Option<Vec<String>>)> {
-    trace.columns.iter().map(|column| {
-        let symbols = column.is_symbol.then(|| trace.symbols.iter().cloned().collect());
-        (column.name.as_str(), &column.values[..], symbols)
-    })
+/// All symbols, by their numbers.
+pub fn symbols(model: &Model) -> Vec<String> {
+    model.compiled.design.symbols.iter().map(ToString::to_string).collect()
 }
 
-/// A simulation that stops with an error while `interrupt` is set.
-pub fn start(model: &Model, interrupt: Arc<AtomicBool>) -> Result<Simulation, Error> {
-    Run::start_with_flag(&model.0, interrupt).map(Simulation)
+/// The model's own seed.
+pub fn seed(model: &Model) -> u64 {
+    model.seed()
 }
 
-/// The lengths of a value's axes, with the agents first, and the symbols if it holds such.
-pub fn layout(
-    simulation: &Simulation,
-    name: &str,
-) -> Result<(Vec<usize>, Option<Vec<String>>), Error> {
-    let model = &simulation.0.model;
-    let readable = crate::api::find(model, name)?;
-    let axes = readable
-        .level
-        .filter(|&group| model.design.has_group(group))
-        .map(|_| model.program.size(readable.level))
-        .into_iter()
-        .chain(readable.ty.shape.axes());
-    Ok((
-        axes.collect(),
-        readable
-            .ty
-            .is_symbol
-            .then(|| model.design.symbols.iter().map(|symbol| symbol.to_string()).collect()),
-    ))
+/// A whole run of a model that was loaded to save, with its last state.
+pub fn record_and_save(model: &Model, every: NonZeroU64) -> Result<(Recording, String), Error> {
+    let (logbook, run) = model.log(every, Drawn::Nothing)?;
+    Ok((logbook.recording, run.state()?.to_text()))
+}
+
+/// A column of a trace.
+pub struct Column {
+    pub name: String,
+    pub values: Vec<f64>,
+    /// The symbols that the values stand for, if they do.
+    pub symbols: Option<Vec<String>>,
+}
+
+/// The parts of a recording, which nothing has copied.
+pub struct Tables {
+    pub own: Vec<Column>,
+    pub groups: Vec<(String, Vec<Column>)>,
+    pub results: Vec<Column>,
+    pub failures: Vec<String>,
+    pub messages: Vec<String>,
+}
+
+fn columns(trace: Trace) -> Vec<Column> {
+    let mut columns = Vec::new();
+    for series in trace.columns {
+        let symbols = series.is_symbol.then(|| trace.symbols.iter().cloned().collect());
+        columns.push(Column { name: series.name, values: series.values, symbols });
+    }
+    columns
+}
+
+impl From<Recording> for Tables {
+    fn from(Recording { trace, groups, results, failures, messages }: Recording) -> Self {
+        let groups = groups.into_iter().map(|(name, trace)| (name, columns(trace))).collect();
+        Self { own: columns(trace), groups, results: columns(results), failures, messages }
+    }
 }
 
 /// A sweep that is ready to run.

@@ -19,7 +19,7 @@
 //! ```
 //!
 //! Two Cargo features are on by default: `native` compiles models to machine code, and `cli` builds
-//! the `blocktree` program with its plots. The API is the same without them.
+//! the `blocktree` program, with the parts of the API that draw, test and export.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -42,9 +42,17 @@ mod numerics;
 mod runtime;
 mod tools;
 
-pub use api::{Model, Simulation, Snapshot};
+pub use api::{Batch, Environments, Hosting, Model, Simulation, Snapshot, Task, Transitions};
+#[cfg(feature = "cli")]
+pub use api::{Export, ExportFormat, Pictures, TestReport, TestedCheck};
 pub use foundation::diagnostic::Location;
-pub use runtime::sim::{Engine, Error, ErrorDetail, ErrorKind, Options};
+pub use language::nodes::Occasion;
+pub use runtime::sim::{
+    Answer, Call, Engine, Error, ErrorDetail, ErrorKind, Handle, Numbers, Options,
+};
+pub use tools::analysis::{Eigenvalue, Matrices};
+#[cfg(feature = "cli")]
+pub use tools::draw::DrawingFormat;
 pub use tools::trace::{Recording, Trace};
 
 #[cfg(doctest)]

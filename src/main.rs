@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    blocktree::cli::main()
+    blocktree::cli::main(std::env::args_os()).into()
 }

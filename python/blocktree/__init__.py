@@ -1,14 +1,25 @@
 """A simulator in which block diagrams and behavior trees are one thing."""
 
+from ._batch import Batch
 from ._details import ErrorDetail, Location
-from ._model import Model, Options, Trace, load, parse
-from ._native import VERSION, Error, ModelError, RunError, Snapshot
-from ._simulation import Simulation
+from ._model import Model, TestReport, load, parse
+from ._native import VERSION, Error, ModelError, RunError, Status
+from ._recipe import Options
+from ._simulation import Simulation, Snapshot
 from ._sweep import SweepTable, sweep
 from ._table import Table
+from ._trace import Trace
+
+RUNNING = Status.RUNNING
+SUCCESS = Status.SUCCESS
+FAILURE = Status.FAILURE
 
 __version__ = VERSION
 __all__ = [
+    "FAILURE",
+    "RUNNING",
+    "SUCCESS",
+    "Batch",
     "Error",
     "ErrorDetail",
     "Location",
@@ -18,8 +29,10 @@ __all__ = [
     "RunError",
     "Simulation",
     "Snapshot",
+    "Status",
     "SweepTable",
     "Table",
+    "TestReport",
     "Trace",
     "load",
     "parse",

@@ -1,129 +1,72 @@
-"""Loading a model, and running it whole."""
+"""Loading a model, running it whole, and the commands that take it."""
 
 import dataclasses
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _native
+from ._batch import Batch, instances
+from ._display import Svg
+from ._recipe import File, Names, Options, Recipe, listed, numbers_of, require_numbers
 from ._simulation import Simulation
-from ._table import Table, array
 from ._text import document, expression
+from ._trace import Trace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
-Function = Callable[..., float | None]
-File = str | os.PathLike[str]
-Names = str | Sequence[str]
 #: Names, or a range for each name. None stands for no range, or for no end.
 Free = Names | Mapping[str, tuple[float | None, float | None] | None]
+#: Names, or the first value for each name.
+Inputs = Names | Mapping[str, object]
 
 
-class Options(TypedDict, total=False):
-    """What the flags of `blocktree run` set, and the functions that `call` nodes name."""
+@dataclasses.dataclass(frozen=True, repr=False)
+class TestReport:
+    """What `blocktree test` finds. It is true if the model has checks, and all have held."""
 
-    params: Mapping[str, object]
-    dt: float | str
-    until: float | str
-    method: str
-    rtol: float | str
-    atol: float | str
-    max_step: float | str
-    seed: int
-    record: Sequence[str]
-    functions: Mapping[str, Function]
-    engine: Literal["native", "interpreter"]
-    threads: int
-    start_from: File
+    __test__ = False
 
+    passed: bool
+    #: Each check as it is written, with the report of its failure or None.
+    checks: list[tuple[str, str | None]]
+    coverage: str | None
+    warnings: list[str]
+    #: As the command prints it.
+    text: str
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """All that is needed to compile a model again, on any machine."""
+    @property
+    def failures(self) -> list[str]:
+        return [failure for _, failure in self.checks if failure is not None]
 
-    model: str
-    is_text: bool
-    files: Sequence[tuple[str, str, str]] = ()
-    params: dict[str, str] = dataclasses.field(default_factory=dict)
-    solver: dict[str, str] = dataclasses.field(default_factory=dict)
-    record: list[str] | None = None
-    functions: dict[str, Function] = dataclasses.field(default_factory=dict)
-    is_interpreted: bool = False
-    threads: int = 0
-    start_from: str | None = None
-    saves: bool = False
+    def __bool__(self) -> bool:
+        return self.passed
 
-    def changed(self, options: Options) -> "Recipe":
-        known = Options.__annotations__
-        if unknown := [key for key in options if key not in known]:
-            raise TypeError(f"`{unknown[0]}` is no option: choose from {', '.join(known)}")
-        engine = options.get("engine", "interpreter" if self.is_interpreted else "native")
-        if engine not in ("native", "interpreter"):
-            raise ValueError("`engine` is 'native' or 'interpreter'")
-        params = {name: expression(value) for name, value in options.get("params", {}).items()}
-        solver = {
-            key: expression(value)
-            for key, value in options.items()
-            if key in ("dt", "until", "method", "rtol", "atol", "max_step", "seed")
-        }
-        record = options.get("record", self.record)
-        state = options.get("start_from", self.start_from)
-        return dataclasses.replace(
-            self,
-            params=self.params | params,
-            solver=self.solver | solver,
-            record=[record]
-            if isinstance(record, str)
-            else None
-            if record is None
-            else list(record),
-            functions={**self.functions, **options.get("functions", {})},
-            is_interpreted=engine == "interpreter",
-            threads=options.get("threads", self.threads),
-            start_from=None if state is None else os.fspath(state),
-        )
-
-
-class Trace(Table):
-    """What a run recorded, starting with the column `t`."""
-
-    #: Each recorded group's table, with a row for each time and active agent.
-    agents: dict[str, Table]
-    #: The model's `results`, on the last row.
-    results: dict[str, float | str]
-    #: The report of each `expect` that failed.
-    failures: list[str]
-    #: What trees said.
-    messages: list[str]
-
-
-def _arrays(columns: "list[_native._Column]") -> dict[str, NDArray[Any]]:
-    return {name: array(data, symbols) for name, data, symbols in columns}
-
-
-def _group(arrays: dict[str, NDArray[Any]]) -> Table:
-    return Table(arrays | {"id": arrays["id"].astype(int)})
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    def __repr__(self) -> str:
+        return self.text
 
 
 def _free(free: Free) -> list[str]:
     """As the flag `--free` spells them."""
     if not isinstance(free, Mapping):
-        return _listed(free)
+        return listed(free)
     return [
         f"{name}="
         + ":".join("" if end is None else expression(end) for end in ends or (None, None))
         for name, ends in free.items()
     ]
+
+
+def _names(inputs: Inputs) -> list[str]:
+    return list(inputs) if isinstance(inputs, Mapping) else listed(inputs)
 
 
 class Model:
@@ -132,20 +75,28 @@ class Model:
     def __init__(self, recipe: Recipe) -> None:
         self._native = _native.Model(recipe)
         self._recipe = dataclasses.replace(recipe, files=self._native.files())
+        #: That of the model whose code this one shares.
+        self._first_recipe = self._recipe
 
-    def _with_numbers(self, options: Options) -> "_native.Model | None":
-        """The same code with other params or another seed, unless the options need new code."""
-        if not options.keys() <= {"params", "seed"}:
-            return None
-        params = options.get("params", {})
-        values = [expression(value) for value in params.values()]
-        seed = expression(options["seed"]) if "seed" in options else None
-        return self._native.with_numbers(list(params), values, seed)
-
-    def _compiled(self, options: Options) -> "_native.Model":
+    def _compiled(self, options: Options) -> _native.Model:
         if not options:
             return self._native
-        return self._with_numbers(options) or _native.Model(self._recipe.changed(options))
+        numbers = numbers_of(self._native, options)
+        if numbers is None:
+            return _native.Model(self._recipe.changed(options))
+        return self._native.with_numbers(numbers)
+
+    def _for_host(self, options: Options, inputs: Inputs) -> tuple["Model", _native.Numbers]:
+        """The model with the options that call for other code, and the rest as numbers."""
+        model = self
+        numbers = numbers_of(self._native, options)
+        if numbers is None:
+            model = Model(self._recipe.changed(options))
+            numbers = require_numbers(model._native, None, None)
+        if isinstance(inputs, Mapping):
+            for name, value in inputs.items():
+                numbers = numbers.with_input(model._native, name, value)
+        return model, numbers
 
     def __reduce__(self) -> tuple[type["Model"], tuple[Recipe]]:
         return Model, (self._recipe,)
@@ -157,31 +108,43 @@ class Model:
 
     def changed(self, **options: "Unpack[Options]") -> "Model":
         """The same model with other options."""
+        recipe = self._recipe.changed(options)
+        numbers = numbers_of(self._native, options)
+        if numbers is None:
+            return Model(recipe)
         model = Model.__new__(Model)
-        model._native = self._compiled(options)
-        model._recipe = dataclasses.replace(
-            self._recipe.changed(options), files=model._native.files()
-        )
+        model._native = self._native.with_numbers(numbers)
+        model._recipe = recipe
+        model._first_recipe = self._first_recipe
         return model
 
     def run(
-        self, every: int = 1, *, save: File | None = None, **options: "Unpack[Options]"
+        self,
+        every: int = 1,
+        *,
+        save: File | None = None,
+        replay: bool = False,
+        **options: "Unpack[Options]",
     ) -> Trace:
-        """Runs to the end, and keeps each `every`th row and the last. `save` gets the last state."""
+        """Runs to the end, and keeps each `every`th row and the last. `save` gets the last state.
+
+        A trace draws its pictures from a second run. A model that calls functions is never run twice,
+        so it keeps its plots as it goes, and with `replay` its replay too.
+        """
         if every < 1:
             raise ValueError("`every` must be 1 or more")
-        if save is None:
-            model = self._compiled(options)
-        else:
+        if save is not None:
+            if replay:
+                raise ValueError("a run cannot both save its state and keep its replay")
             model = _native.Model(dataclasses.replace(self._recipe.changed(options), saves=True))
-        own, groups, results, failures, messages, state = model.run(every)
-        if save is not None and state is not None:
+            fields, state = model.run_and_save(every)
             Path(save).write_text(state, encoding="utf-8")
-        trace = Trace(_arrays(own))
-        trace.agents = {group: _group(_arrays(columns)) for group, columns in groups}
-        trace.results = {name: values.item() for name, values in _arrays(results).items()}
-        trace.failures, trace.messages = failures, messages
-        return trace
+            return Trace.of(fields, model, None)
+        model = self._compiled(options)
+        if replay or model.calls_host():
+            fields, pictures = model.run_with_pictures(every, replay)
+            return Trace.of(fields, model, pictures)
+        return Trace.of(model.run(every), model, None)
 
     def _analyse(
         self, name: str, options: Options, save: File | None = None, **inquiry: object
@@ -207,8 +170,8 @@ class Model:
             options,
             save,
             free=_free(free),
-            conditions=_listed(where),
-            drifting=_listed(drift),
+            conditions=listed(where),
+            drifting=listed(drift),
         )
 
     def bode(
@@ -223,8 +186,8 @@ class Model:
         return self._analyse(
             "bode",
             options,
-            inputs=_listed(inputs),
-            outputs=_listed(outputs),
+            inputs=listed(inputs),
+            outputs=listed(outputs),
             at=at,
             omega=list(map(float, omega)),
         )
@@ -276,9 +239,111 @@ class Model:
         """The `params` with the least value of a result, among those that pass every `expect`."""
         return self._analyse("minimize", options, free=_free(free), result=result)
 
-    def start(self, **options: "Unpack[Options]") -> Simulation:
-        """A simulation on its first row, which has ticked and settled."""
-        return Simulation(_native.Simulation(self._compiled(options)))
+    def linearize(
+        self,
+        inputs: Names = (),
+        outputs: Names = (),
+        at: float | None = None,
+        **options: "Unpack[Options]",
+    ) -> dict[str, Any]:
+        """`A`, `B`, `C`, `D` and the `eigenvalues` as arrays, and the names of their rows and columns."""
+        found = self._analyse(
+            "linearize", options, inputs=listed(inputs), outputs=listed(outputs), at=at
+        )
+        axes = {
+            "A": ("states", "states"),
+            "B": ("states", "inputs"),
+            "C": ("outputs", "states"),
+            "D": ("outputs", "inputs"),
+        }
+        for name, own in axes.items():
+            found[name] = np.array(found[name], float).reshape([len(found[axis]) for axis in own])
+        eigenvalues = [complex(value["re"], value["im"]) for value in found["eigenvalues"]]
+        return found | {"eigenvalues": np.array(eigenvalues, complex)}
+
+    def test(
+        self, *, coverage: bool = False, out: File | None = None, **options: "Unpack[Options]"
+    ) -> TestReport:
+        """Runs the model and judges its checks. The folder `out` gets a picture of each failure."""
+        return TestReport(**self._compiled(options).test(coverage, out))
+
+    def export(
+        self,
+        output: File = "output",
+        *,
+        to: Literal["c", "fmu"] | None = None,
+        inputs: Names = (),
+        outputs: Names = (),
+        fmi: Literal[2, 3] = 3,
+        name: str | None = None,
+        **options: "Unpack[Options]",
+    ) -> list[Path]:
+        """Writes C into a folder, or an FMU if `output` ends in `.fmu`. Returns the files."""
+        target = Path(output)
+        is_file = target.suffix.lower() == ".fmu"
+        to = to or ("fmu" if is_file else "c")
+        if to not in ("c", "fmu") or fmi not in (2, 3):
+            raise ValueError("`to` is 'c' or 'fmu', and `fmi` is 2 or 3")
+        version = fmi if to == "fmu" else None
+        exported = self._compiled(options).export(version, name, listed(inputs), listed(outputs))
+        for warning in exported["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        paths = []
+        for own, contents in exported["files"]:
+            path = target if is_file and to == "fmu" else target / own
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(contents)
+            paths.append(path)
+        return paths
+
+    def draw(
+        self, output: File | None = None, *, at: float | None = None, **options: "Unpack[Options]"
+    ) -> Svg:
+        """The trees and diagrams, with their values `at` a time. `output` ends in .svg, .png or .dot."""
+        model = self._compiled(options)
+        if output is not None:
+            Path(output).write_bytes(model.draw(output, at))
+        return Svg(model.draw("drawing.svg", at).decode())
+
+    def _repr_svg_(self) -> str | None:
+        try:
+            return str(self.draw())
+        except _native.ModelError:
+            return None
+
+    def start(
+        self, *, inputs: Inputs = (), trace: bool = False, **options: "Unpack[Options]"
+    ) -> Simulation:
+        """A simulation on its first row, which has ticked and settled.
+
+        The host stands in for the signals that are `inputs`. With `trace`, the rows are kept.
+        """
+        model, numbers = self._for_host(options, inputs)
+        simulation = Simulation(model._native, _names(inputs), numbers, trace)
+        simulation._model = model._native
+        simulation._recipe = model._first_recipe
+        return simulation
+
+    def batch(
+        self,
+        count: int,
+        *,
+        vary: Mapping[str, ArrayLike] | None = None,
+        seeds: Sequence[int] | None = None,
+        inputs: Inputs = (),
+        **options: "Unpack[Options]",
+    ) -> Batch:
+        """So many instances, on their first rows.
+
+        `vary` has a value for each instance under the name of each param that differs. Unless `seeds`
+        are given, they count on from the model's.
+        """
+        model = self.changed(**options) if options else self
+        each = instances(model._native, count, vary, seeds)
+        if isinstance(inputs, Mapping):
+            for name, value in inputs.items():
+                each = [numbers.with_input(model._native, name, value) for numbers in each]
+        return Batch(_native.Batch(model._native, _names(inputs), each), model._native)
 
 
 def load(source: Source, **options: "Unpack[Options]") -> Model:

@@ -1,13 +1,16 @@
 """Stepping and steering a run."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _native
-from ._table import array
+from ._recipe import Recipe, require_numbers
 from ._text import document
+from ._trace import Trace
 
 Node = str | Mapping[str, Any]
 
@@ -16,74 +19,73 @@ def _written(node: Node) -> str:
     return node if isinstance(node, str) else document(node)
 
 
-class Simulation:
-    """A run between two steps. Index it by name to read and write its values."""
+def _without_functions(recipe: Recipe) -> Recipe:
+    return dataclasses.replace(recipe, functions={})
 
-    def __init__(self, native: _native.Simulation) -> None:
-        self._native = native
+
+class Snapshot:
+    """A copy of a simulation at one row. It can be pickled, with its model but not its functions."""
+
+    def __init__(self, state: _native.Snapshot | bytes, recipe: Recipe) -> None:
+        self._state = state
+        self._recipe = recipe
+
+    def __reduce__(self) -> tuple[type["Snapshot"], tuple[bytes, Recipe]]:
+        state = self._state if isinstance(self._state, bytes) else self._state.to_bytes()
+        return Snapshot, (state, _without_functions(self._recipe))
+
+
+class Simulation(_native.Simulation):
+    """A run between two steps. Index it by name to read and write its values.
+
+    A value is a float, a symbol or a read-only array, whose first axis is the agents for `group.name`.
+    A single value that is written spreads over elements and agents.
+    """
+
+    #: The model that it stems from, and the recipe of that one's code.
+    _model: _native.Model
+    _recipe: Recipe
 
     @property
-    def time(self) -> float:
-        """The time of the present row."""
-        return self._native.time()
+    def trace(self) -> Trace:
+        """The rows so far, if it was started with `trace=True`."""
+        recording = self._recording()
+        if recording is None:
+            raise ValueError("this simulation keeps no rows: start it with `trace=True`")
+        fields, pictures = recording
+        return Trace.of(fields, None, pictures)
 
-    @property
-    def is_finished(self) -> bool:
-        """Whether this is the last row, or `stop_when` holds."""
-        return self._native.is_finished()
+    def active(self, group: str) -> NDArray[np.bool_]:
+        """For each agent of a group, whether it is active."""
+        return np.asarray(self[f"{group}.active"], bool)
 
-    @property
-    def is_at_breakpoint(self) -> bool:
-        """Whether a `breakpoint` was met on the present row."""
-        return self._native.is_at_breakpoint()
+    def restart(
+        self, *, params: Mapping[str, object] | None = None, seed: int | None = None
+    ) -> None:
+        """Goes back to the first row. It keeps the params and the seed that are not given."""
+        self._restart(require_numbers(self._model, params, seed))
 
-    def step(self) -> None:
-        """Goes on to the next row, unless the run is finished."""
-        self._native.step()
-
-    def run_until(self, time: float) -> None:
-        """Goes on to the last row at or before `time`, or to the end or a `breakpoint`."""
-        self._native.run_until(time)
-
-    def __contains__(self, name: str) -> bool:
-        try:
-            self._native.layout(name)
-        except _native.ModelError:
-            return False
-        return True
-
-    def __getitem__(self, name: str) -> Any:
-        """A float, a symbol or an array. For `group.name` the first axis is the agents."""
-        shape, symbols = self._native.layout(name)
-        values = array(self._native.get(name), symbols).reshape(shape)
-        return values if shape else values.item()
-
-    def __setitem__(self, name: str, value: object) -> None:
-        """Writes a variable or an integrator. A single value spreads over elements and agents."""
-        shape, symbols = self._native.layout(name)
-        values = np.broadcast_to(np.asarray(value), shape).ravel().tolist()
-        if symbols is not None:
-            if unknown := [symbol for symbol in values if symbol not in symbols]:
-                raise _native.ModelError(f"error: the model has no symbol `{unknown[0]}`")
-            values = [symbols.index(symbol) for symbol in values]
-        self._native.set(name, values)
-
-    def take_messages(self) -> list[str]:
-        """What trees have said since this was last called."""
-        return self._native.take_messages()
-
-    def snapshot(self) -> _native.Snapshot:
+    def snapshot(self) -> Snapshot:
         """Copies all its state."""
-        return self._native.snapshot()
+        return Snapshot(self._snapshot(), self._recipe)
 
-    def restore(self, snapshot: _native.Snapshot) -> None:
+    def restore(self, snapshot: Snapshot) -> None:
         """Goes back, or forward, to a snapshot, also after a failure."""
-        self._native.restore(snapshot)
+        state = snapshot._state
+        model = self._model
+        recipe = snapshot._recipe
+        if isinstance(state, bytes):
+            recipe = dataclasses.replace(recipe, functions=self._recipe.functions)
+        if recipe is not self._recipe and recipe != self._recipe:
+            model = _native.Model(recipe)
+        self._restore(model.snapshot(state) if isinstance(state, bytes) else state)
+        self._model = model
+        self._recipe = recipe
 
     def replace(self, slot: str, subtree: Node) -> None:
         """Gives the `slot` of this name a new subtree, as YAML or a dict, and keeps all other state."""
-        self._native.replace(slot, _written(subtree))
+        self._replace(slot, _written(subtree))
 
     def spawn(self, goal: Node) -> None:
         """Starts a node as a goal, which ticks after the model's tree until it finishes."""
-        self._native.spawn(_written(goal))
+        self._spawn(_written(goal))

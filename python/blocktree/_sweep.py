@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._model import Model, Options, Recipe, Source, load
+from ._model import Model, Source, load
+from ._recipe import Options, Recipe
 from ._table import Table, array
 from ._text import expression
 

@@ -23,7 +23,11 @@ pub fn exception(error: blocktree::Error) -> PyErr {
 
 /// The exception for a simulation that is used while it steps.
 pub fn busy() -> PyErr {
-    described(Error::new_err("this simulation is in the middle of a step"), "busy", &[])
+    coded(Error::new_err("this simulation is in the middle of a step"), "busy")
+}
+
+pub fn coded(exception: PyErr, code: &str) -> PyErr {
+    described(exception, code, &[])
 }
 
 fn described(exception: PyErr, code: &str, details: &[ErrorDetail]) -> PyErr {

@@ -1,11 +1,20 @@
-//! `blocktree._native`: thin classes over the Rust library. The package's Python code makes them
-//! pleasant. Arrays cross as bytes, so nothing here depends on NumPy's version.
+//! `blocktree._native`: thin classes over the Rust library. The package's Python code makes them pleasant,
+//! but for the calls that a loop makes on each step, which come straight here.
 
+mod batch;
+mod calls;
 mod error;
 mod model;
+mod numbers;
+mod recipe;
+mod recording;
 mod simulation;
 mod sweep;
+mod values;
 mod waiting;
+
+use std::ffi::OsString;
+use std::io::Write;
 
 use pyo3::create_exception;
 use pyo3::exceptions::PyException;
@@ -25,11 +34,20 @@ fn bytes<'py>(py: Python<'py>, values: &[f64]) -> PyResult<Bound<'py, PyByteArra
     })
 }
 
+/// The `blocktree` program. It takes over the process's signals, and may end it.
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>) -> PyResult<u8> {
+    let code = py.detach(|| blocktree::cli::main(arguments));
+    std::io::stdout().flush()?;
+    Ok(code)
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
     use super::{
-        Error, ModelError, RunError, model::Model, simulation::Simulation, simulation::Snapshot,
+        Error, ModelError, RunError, batch::Batch, calls::Status, main, model::Model,
+        numbers::Numbers, recording::Pictures, simulation::Simulation, simulation::Snapshot,
         sweep::Sweep,
     };
 

@@ -1,94 +1,60 @@
-//! A compiled model, and a whole run of it.
+//! A compiled model, its whole runs, and the commands that take it.
 
-use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use blocktree::bindings::{self, FileCache, ModelSource, Reruns};
-use blocktree::{Engine, Options};
-use pyo3::exceptions::PyTypeError;
+use blocktree::bindings::{self, Traits};
+use blocktree::{DrawingFormat, ExportFormat};
 use pyo3::prelude::*;
-use pyo3::types::PyByteArray;
 
 use crate::error::exception;
-use crate::waiting::{callback, wait_for};
-
-/// The path that was asked for, the file's one true path, and its text.
-type File = (PathBuf, PathBuf, String);
-type Column<'py> = (String, Bound<'py, PyByteArray>, Option<Vec<String>>);
-type Table<'py> = Vec<Column<'py>>;
-/// The trace, those of the groups, the results, the failures, the messages and the last state.
-type Outcome<'py> =
-    (Table<'py>, Vec<(String, Table<'py>)>, Table<'py>, Vec<String>, Vec<String>, Option<String>);
-
-/// The fields of `blocktree._model.Recipe`.
-#[derive(FromPyObject)]
-pub struct Recipe {
-    model: String,
-    is_text: bool,
-    files: Vec<File>,
-    params: HashMap<String, String>,
-    solver: HashMap<String, String>,
-    record: Option<Vec<String>>,
-    functions: HashMap<String, Py<PyAny>>,
-    is_interpreted: bool,
-    threads: usize,
-    start_from: Option<PathBuf>,
-    saves: bool,
-}
-
-impl Recipe {
-    pub fn unpack(self) -> PyResult<(ModelSource, Options)> {
-        let engine = if self.is_interpreted { Engine::Interpreter } else { Engine::Native };
-        let mut options = Options::new().engine(engine).threads(self.threads);
-        options =
-            self.params.iter().fold(options, |options, (name, value)| options.set(name, value));
-        for (key, value) in &self.solver {
-            options = match key.as_str() {
-                "dt" => options.dt(value),
-                "until" => options.until(value),
-                "method" => options.method(value),
-                "rtol" => options.rtol(value),
-                "atol" => options.atol(value),
-                "max_step" => options.max_step(value),
-                "seed" => options.seed(value),
-                _ => {
-                    return Err(PyTypeError::new_err(format!(
-                        "`{key}` is no option of the solver"
-                    )));
-                }
-            };
-        }
-        options = self.start_from.into_iter().fold(options, Options::start_from);
-        options = self.record.into_iter().fold(options, Options::record);
-        options = self.functions.into_iter().fold(options, |options, (name, function)| {
-            options.try_function(&name, callback(function))
-        });
-        let files =
-            self.files.into_iter().map(|(path, identity, text)| (path, (identity, text.into())));
-        Ok((
-            ModelSource {
-                model: self.model,
-                is_text: self.is_text,
-                saves: self.saves,
-                cache: FileCache { files: files.collect(), ..FileCache::default() },
-            },
-            options,
-        ))
-    }
-}
+use crate::numbers::Numbers;
+use crate::recipe::Recipe;
+use crate::recording::{Fields, Pictures};
+use crate::simulation::Snapshot;
+use crate::waiting::{run_rows, wait_for};
 
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Model {
     pub model: blocktree::Model,
-    cache: Arc<FileCache>,
-    reruns: Reruns,
+}
+
+/// The fields of `blocktree.TestReport`.
+#[derive(IntoPyObject)]
+struct Tested {
+    passed: bool,
+    checks: Vec<(String, Option<String>)>,
+    coverage: Option<String>,
+    warnings: Vec<String>,
+    text: String,
+}
+
+#[derive(IntoPyObject)]
+struct Exported {
+    files: Vec<(String, Vec<u8>)>,
+    warnings: Vec<String>,
+}
+
+fn names(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
 }
 
 impl Model {
-    fn of(model: blocktree::Model, cache: Arc<FileCache>) -> Self {
-        Self { reruns: Reruns::new(&model), model, cache }
+    /// The model with a flag of its own, which one signal sets for one piece of work.
+    pub fn interruptible(&self) -> (blocktree::Model, Arc<AtomicBool>) {
+        let interrupt = Arc::<AtomicBool>::default();
+        (bindings::interruptible(&self.model, interrupt.clone()), interrupt)
+    }
+
+    fn whole_run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&blocktree::Model) -> Result<T, blocktree::Error> + Send,
+    ) -> PyResult<T> {
+        let (model, interrupt) = self.interruptible();
+        run_rows(py, Traits::of(&model), &interrupt, || work(&model))
     }
 }
 
@@ -97,21 +63,11 @@ impl Model {
     #[new]
     fn new(py: Python, recipe: Recipe) -> PyResult<Self> {
         let (mut source, options) = recipe.unpack()?;
-        let model = py.detach(|| source.load(&options)).map_err(exception)?;
-        Ok(Self::of(model, source.cache.into()))
+        Ok(Self { model: py.detach(|| source.load(&options)).map_err(exception)? })
     }
 
-    /// The same code with other numbers, if it can take them.
-    #[pyo3(signature = (names, values, seed))]
-    fn with_numbers(
-        &self,
-        py: Python,
-        names: Vec<String>,
-        values: Vec<String>,
-        seed: Option<String>,
-    ) -> Option<Self> {
-        let model = py.detach(|| self.reruns.with(&names, values, seed))?;
-        Some(Self::of(model, self.cache.clone()))
+    fn with_numbers(&self, py: Python, numbers: &Numbers) -> PyResult<Self> {
+        Ok(Self { model: py.detach(|| self.model.with(&numbers.0)).map_err(exception)? })
     }
 
     #[staticmethod]
@@ -125,32 +81,89 @@ impl Model {
     /// Paths are text, since a worker may run another system.
     fn files(&self) -> Vec<(String, String, &str)> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        self.cache.files.iter().map(|(path, file)| (text(path), text(&file.0), &*file.1)).collect()
+        let files = bindings::files(&self.model).files.iter();
+        files.map(|(path, file)| (text(path), text(&file.0), &*file.1)).collect()
     }
 
     fn warnings(&self) -> Vec<String> {
         self.model.warnings().to_vec()
     }
 
-    fn run<'py>(&self, py: Python<'py>, every: u64) -> PyResult<Outcome<'py>> {
-        let interrupt = Arc::<AtomicBool>::default();
-        let (recording, state) = wait_for(py, &interrupt, || {
-            bindings::record(&self.model, &self.cache, every, interrupt.clone())
-        })?;
-        let table = |trace| {
-            let column = |(name, values, symbols): (&str, _, _)| {
-                Ok((name.to_owned(), crate::bytes(py, values)?, symbols))
-            };
-            bindings::columns(trace).map(column).collect::<PyResult<Vec<_>>>()
+    fn calls_host(&self) -> bool {
+        Traits::of(&self.model).calls_host
+    }
+
+    fn seed(&self) -> u64 {
+        bindings::seed(&self.model)
+    }
+
+    fn shape(&self, name: &str) -> PyResult<Vec<usize>> {
+        Ok(self.model.handle(name).map_err(exception)?.shape().to_vec())
+    }
+
+    fn run<'py>(&self, py: Python<'py>, every: NonZeroU64) -> PyResult<Fields<'py>> {
+        Fields::of(py, self.whole_run(py, |model| model.record(every))?)
+    }
+
+    fn run_and_save<'py>(
+        &self,
+        py: Python<'py>,
+        every: NonZeroU64,
+    ) -> PyResult<(Fields<'py>, String)> {
+        let (recording, state) =
+            self.whole_run(py, |model| bindings::record_and_save(model, every))?;
+        Ok((Fields::of(py, recording)?, state))
+    }
+
+    fn run_with_pictures<'py>(
+        &self,
+        py: Python<'py>,
+        every: NonZeroU64,
+        with_replay: bool,
+    ) -> PyResult<(Fields<'py>, Pictures)> {
+        let (recording, pictures) =
+            self.whole_run(py, |model| model.record_with_pictures(every, with_replay))?;
+        Ok((Fields::of(py, recording)?, Pictures(pictures)))
+    }
+
+    fn snapshot(&self, py: Python, bytes: &[u8]) -> PyResult<Snapshot> {
+        py.detach(|| self.model.snapshot(bytes)).map(Snapshot).map_err(exception)
+    }
+
+    fn test(&self, py: Python, has_coverage: bool, out: Option<PathBuf>) -> PyResult<Tested> {
+        let report = self.whole_run(py, |model| model.test(has_coverage, out.as_deref()))?;
+        Ok(Tested {
+            passed: report.has_passed(),
+            text: report.to_string(),
+            checks: report.checks.into_iter().map(|check| (check.name, check.failure)).collect(),
+            coverage: report.coverage,
+            warnings: report.warnings,
+        })
+    }
+
+    /// Without a version of FMI it gives C.
+    fn export(
+        &self,
+        py: Python,
+        fmi: Option<u8>,
+        name: Option<&str>,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+    ) -> PyResult<Exported> {
+        let format = match fmi {
+            None => ExportFormat::C,
+            Some(2) => ExportFormat::Fmi2,
+            Some(_) => ExportFormat::Fmi3,
         };
-        let groups = recording.groups().map(|(name, trace)| Ok((name.to_owned(), table(trace)?)));
-        Ok((
-            table(recording.trace())?,
-            groups.collect::<PyResult<_>>()?,
-            table(recording.results())?,
-            recording.failures().to_vec(),
-            recording.messages().to_vec(),
-            state,
-        ))
+        let export = |model: &blocktree::Model| {
+            model.export(format, name, &names(&inputs), &names(&outputs))
+        };
+        let blocktree::Export { files, warnings, .. } = self.whole_run(py, export)?;
+        Ok(Exported { files, warnings })
+    }
+
+    /// It has the format that a file of this name would.
+    fn draw(&self, py: Python, path: PathBuf, at: Option<f64>) -> PyResult<Vec<u8>> {
+        self.whole_run(py, |model| model.draw(DrawingFormat::of(&path)?, at))
     }
 }

@@ -9,7 +9,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyByteArray;
 
 use crate::error::exception;
-use crate::model::Recipe;
+use crate::recipe::Recipe;
 use crate::waiting::wait_for;
 
 #[derive(FromPyObject)]

@@ -1,25 +1,53 @@
 //! Runs Rust code without the GIL, while Ctrl-C and the exceptions of callbacks still get through.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use blocktree::bindings::{Traits, while_asking};
 use pyo3::prelude::*;
 
 use crate::error::exception;
 
 const POLL: Duration = Duration::from_millis(30);
+/// A model with fewer cells has no threads, and a fixed step of it takes about as long as it does to
+/// give up the GIL and wait for it.
+pub const FEW_CELLS: usize = 1000;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+thread_local! {
+    static LAST_POLL: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// What a signal's handler has raised.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
 
-/// A function for `call` nodes.
-pub fn callback(function: Py<PyAny>) -> impl Fn(&[f64]) -> Result<f64, Failure> + Send + Sync {
-    move |arguments| {
-        let call = |py: Python| {
-            let value = function.bind(py).call1(pyo3::types::PyTuple::new(py, arguments)?)?;
-            if value.is_none() { Ok(1.0) } else { value.extract() }
-        };
-        Python::attach(call).map_err(Failure::from)
+fn has_signal() -> bool {
+    let now = Instant::now();
+    if LAST_POLL.get().is_some_and(|last| now - last < POLL) {
+        return false;
+    }
+    LAST_POLL.set(Some(now));
+    let Err(raised) = Python::attach(|py| py.check_signals()) else { return false };
+    RAISED.set(Some(raised));
+    true
+}
+
+/// Runs a model's rows. This thread does it, and looks for signals between them, unless one row may take
+/// long. A callback needs it in any case: on a new thread each call would cost many times as much.
+pub fn run_rows<T: Send>(
+    py: Python,
+    traits: Traits,
+    interrupt: &AtomicBool,
+    work: impl FnOnce() -> Result<T, blocktree::Error> + Send,
+) -> PyResult<T> {
+    if !traits.calls_host && (traits.cells >= FEW_CELLS || traits.has_fmus) {
+        return wait_for(py, interrupt, work);
+    }
+    let outcome = py.detach(|| while_asking(has_signal, work));
+    interrupt.store(false, Relaxed);
+    match RAISED.take() {
+        Some(raised) => Err(raised),
+        None => outcome.map_err(exception),
     }
 }
 

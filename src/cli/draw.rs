@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{ExitStatus, Overrides, stem, tell};
-use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::Diagnostic;
-use crate::foundation::syntax::number::exact;
 use crate::foundation::syntax::xml::is_xml;
-use crate::runtime::sim::{Compiled, Engine, Error, Input, Run};
+use crate::runtime::sim::{Compiled, Error, Input};
 use crate::tools::convert::around_xml;
+use crate::tools::draw::{self, DrawingFormat};
 use crate::tools::trace::{Output, refuse_overwriting};
-use crate::tools::view::Drawing;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,35 +31,10 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-enum Format {
-    Svg,
-    Png,
-    Dot,
-}
-
-impl Format {
-    fn of(path: &Path) -> Result<Self, Diagnostic> {
-        let Some(extension) = path.extension() else { return Ok(Self::Svg) };
-        match extension.to_string_lossy().to_lowercase().as_str() {
-            "svg" => Ok(Self::Svg),
-            "png" => Ok(Self::Png),
-            "dot" | "gv" => Ok(Self::Dot),
-            other => Err(Diagnostic::plain(format!("cannot draw as `{other}`"))
-                .hint("end the file's name in .svg, .png or .dot")),
-        }
-    }
-}
-
 /// The model itself, or one with mocks around XML.
 fn load(arguments: &Arguments) -> Result<Arc<Compiled>, Error> {
     let Arguments { file, at, main, library, overrides, .. } = arguments;
-    // A loop that would be refused is what one most wants to see.
-    let options = overrides.options().solver("loops", "solve");
-    let options = match at {
-        Some(time) => options.until(time),
-        None => options.engine(Engine::Interpreter),
-    };
-    let requests = Requests { nodes: true, ..Requests::default() };
+    let (options, requests) = draw::settings(overrides.options(), *at);
     if !is_xml(file) {
         if main.is_some() {
             let error =
@@ -79,41 +52,15 @@ fn load(arguments: &Arguments) -> Result<Arc<Compiled>, Error> {
     Compiled::load(Input::Text(&mocked.text), &options, &requests)
 }
 
-fn run_to_end(model: &Arc<Compiled>) -> Result<Run, Error> {
-    if !model.outputs.imports.is_empty() {
-        let error =
-            Diagnostic::plain("`--at` would run this model's FMU, and `draw` never loads one");
-        return Err(error.hint("leave `--at` out, or look at a replay").into());
-    }
-    let mut run = Run::start(model)?;
-    run.advance_to(f64::INFINITY, &mut ())?;
-    Ok(run)
-}
-
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let stem = stem(&arguments.file);
     let usual = Path::new("output").join(format!("{stem}.svg"));
     let path = arguments.output.as_ref().unwrap_or(&usual);
-    let format = Format::of(path)?;
+    let format = DrawingFormat::of(path)?;
     let model = load(arguments)?;
     refuse_overwriting(path, &model.inputs())?;
 
-    let title = model.title(&stem);
-    let drawing = if arguments.at.is_some() {
-        let run = run_to_end(&model)?;
-        Drawing::new(&model, &format!("{title}, at t = {}", exact(run.time())), Some(&run))
-    } else {
-        Drawing::new(&model, title, None)
-    };
-    if drawing.is_empty() {
-        let error = Diagnostic::plain("there is nothing to draw");
-        return Err(error.hint("this model has no `signals` and no `tree`").into());
-    }
-    let bytes = match format {
-        Format::Svg => drawing.svg()?.into(),
-        Format::Png => drawing.png()?,
-        Format::Dot => drawing.dot().into(),
-    };
+    let bytes = draw::draw(&model, &stem, arguments.at.is_some(), format)?;
     tell(format_args!("wrote {}", Output::create(path)?.whole(bytes)?.display()));
     Ok(ExitStatus::Done)
 }

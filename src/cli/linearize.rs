@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use nalgebra::DMatrix;
-use serde_json::json;
+use nalgebra::Complex;
 
-use super::{ExitStatus, Overrides, print, split_list, tell_warnings};
-use crate::compiler::model::Analysis;
+use super::{ExitStatus, Overrides, print, print_json, split_list, tell};
 use crate::foundation::syntax::number::{brief, exact};
 use crate::runtime::sim::Error;
 use crate::runtime::sim::linear::complex_text;
-use crate::tools::analysis::{StateSpace, linearize};
+use crate::tools::analysis::Matrices;
 
 /// The spaces between two columns of a matrix.
 const GAP: usize = 3;
@@ -44,12 +42,12 @@ pub struct Arguments {
     overrides: Overrides,
 }
 
-fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String]) -> String {
-    if matrix.is_empty() {
+fn table(name: &str, matrix: &[Vec<f64>], rows: &[String], columns: &[String]) -> String {
+    if rows.is_empty() || columns.is_empty() {
         return String::new();
     }
     let mut lines = vec![[&[name.to_owned()], columns].concat()];
-    for (label, entries) in rows.iter().zip(matrix.row_iter()) {
+    for (label, entries) in rows.iter().zip(matrix) {
         let mut line = vec![label.clone()];
         line.extend(entries.iter().map(|&entry| brief(entry)));
         lines.push(line);
@@ -67,34 +65,20 @@ fn table(name: &str, matrix: &DMatrix<f64>, rows: &[String], columns: &[String])
     text + "\n"
 }
 
-fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
-    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
-}
-
 pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (document, options) = arguments.overrides.read(&arguments.model)?;
     let inputs = split_list(&arguments.inputs);
     let outputs = split_list(&arguments.outputs);
-    let found =
-        linearize(document, &options, [&inputs, &outputs], arguments.at, Analysis::Matrices)?;
-    let warnings = [found.warnings.clone(), found.corners(|_| Ok(true))?].concat();
-    tell_warnings(&warnings);
-    let eigenvalues = found.eigenvalues()?;
-    let states = &found.states;
-    let [inputs, outputs] = &found.run.model.outputs.linear.names;
-    let StateSpace { a, b, c, d } = &found.state_space();
+    let found = Matrices::of(document, &options, [&inputs, &outputs], arguments.at)?;
+    let Matrices { t, states, inputs, outputs, a, b, c, d, eigenvalues, warnings } = &found;
+    for warning in warnings {
+        tell(format_args!("{warning}\n"));
+    }
     if arguments.json || arguments.format == Format::Json {
-        let eigenvalues: Vec<_> =
-            eigenvalues.iter().map(|value| json!({"re": value.re, "im": value.im})).collect();
-        let json = json!({
-            "t": found.run.time(), "states": states, "inputs": inputs, "outputs": outputs,
-            "A": rows(a), "B": rows(b), "C": rows(c), "D": rows(d), "eigenvalues": eigenvalues,
-            "warnings": warnings,
-        });
-        print(format!("{json:#}\n"))?;
+        print_json(&found)?;
         return Ok(ExitStatus::Done);
     }
-    let mut text = format!("at t = {}: x' = A x + B u, y = C x + D u\n\n", exact(found.run.time()));
+    let mut text = format!("at t = {}: x' = A x + B u, y = C x + D u\n\n", exact(*t));
     text += &table("A", a, states, states);
     text += &table("B", b, states, inputs);
     text += &table("C", c, outputs, states);
@@ -104,7 +88,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         text += "  none: the model has no integrator\n";
     }
     for value in eigenvalues {
-        text += &format!("  {}\n", complex_text(value));
+        text += &format!("  {}\n", complex_text(Complex::new(value.re, value.im)));
     }
     print(text)?;
     Ok(ExitStatus::Done)

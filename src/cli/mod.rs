@@ -19,9 +19,9 @@ mod sweep;
 mod test;
 mod trim;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use interrupt::catch_interrupt;
@@ -30,7 +30,7 @@ use crate::foundation::diagnostic::{Report, Warning, printable};
 use crate::foundation::syntax::number::finite;
 use crate::foundation::syntax::split_list;
 use crate::runtime::sim::{Document, Engine, Error, ErrorKind, Input, Options};
-use crate::tools::trace::{Claims, Output};
+use crate::tools::trace::{Claims, Output, has_extension, stem};
 use crate::tools::view::PictureFormat;
 
 /// Simulates block diagrams and behavior trees.
@@ -179,10 +179,6 @@ impl Pictures {
     }
 }
 
-fn stem(path: &Path) -> String {
-    path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
-}
-
 /// A word as this system's shell needs it.
 fn quoted(word: &str) -> String {
     let is_plain =
@@ -272,11 +268,6 @@ fn finish_all(outputs: Vec<Output>) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether a file's name has this ending, in any case.
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
-}
-
 /// Writes to standard output. A closed pipe is no error.
 fn print(text: impl Into<String>) -> Result<(), Error> {
     match Output::standard().whole(text.into()) {
@@ -292,10 +283,10 @@ fn completions(shell: clap_complete::Shell) -> Result<ExitStatus, Error> {
     Ok(ExitStatus::Done)
 }
 
-/// Runs the command that the program's arguments name.
-pub fn main() -> ExitCode {
+/// Runs the command that a program's arguments name, and returns its exit code. The first is the program.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     interrupt::install();
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(arguments).command {
         Command::New(arguments) => new::main(&arguments),
         Command::Open(arguments) => open::main(&arguments),
         Command::Run(arguments) => run::main(&arguments),
@@ -322,5 +313,5 @@ pub fn main() -> ExitCode {
             ExitStatus::from(&error)
         }
     };
-    ExitCode::from(status as u8)
+    status as u8
 }

@@ -1,28 +1,16 @@
 //! `blocktree test`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Instant;
 
 use rayon::prelude::*;
 
 use super::{ExitStatus, Overrides, catch_interrupt, has_extension, print, tell, tell_warnings};
-use crate::compiler::model::{Monitor, Requests, Verdict};
-use crate::foundation::diagnostic::{Diagnostic, Warning, counted, printable};
+use crate::foundation::diagnostic::{Diagnostic, counted, printable};
 use crate::foundation::syntax::text;
-use crate::runtime::sim::{Compiled, Error, ErrorKind, Input, Options, Run};
+use crate::runtime::sim::{Compiled, Error, ErrorKind, Input};
+use crate::tools::testing::{Tested, Tester};
 use crate::tools::trace::coverage::Coverage;
-use crate::tools::trace::junit::{self, Case, Problem, Suite};
-use crate::tools::trace::outcome::ENDS_ONLY;
-use crate::tools::trace::verdict::{Judge, Violation};
-use crate::tools::trace::{CsvWriter, Output, Trace, refuse_overwriting};
-use crate::tools::view::{Figure, PictureFormat};
-
-/// A check's text is cut to this length as the name of a case, and to that in a picture's title.
-const LONGEST_NAME: usize = 120;
-const LONGEST_TITLE: usize = 90;
-/// The picture of a failed `trace` check shows at most this many of the columns that differ.
-const MOST_PICTURED_COLUMNS: usize = 4;
+use crate::tools::trace::{Output, junit, refuse_overwriting};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,15 +31,6 @@ pub struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
-}
-
-struct Tested {
-    suite: Suite,
-    status: ExitStatus,
-    notes: Vec<String>,
-    warnings: Vec<Warning>,
-    coverage: Coverage,
-    inputs: Vec<PathBuf>,
 }
 
 /// JSON counts only if it may have checks, since most JSON is no model.
@@ -79,169 +58,13 @@ fn find_models(folder: &Path, found: &mut Vec<PathBuf>) -> Result<(), Error> {
     Ok(())
 }
 
-struct Tester<'a> {
-    arguments: &'a Arguments,
-    options: &'a Options,
-    path: &'a Path,
-    /// Differs from that of every other model under test.
-    stem: String,
-}
-
-impl Tester<'_> {
-    fn test(&self) -> Tested {
-        let started = Instant::now();
-        let suite =
-            Suite { name: self.path.display().to_string(), seconds: 0.0, cases: Vec::new() };
-        let mut tested = Tested {
-            suite,
-            status: ExitStatus::Done,
-            notes: Vec::new(),
-            warnings: Vec::new(),
-            coverage: Coverage::default(),
-            inputs: vec![self.path.to_owned()],
-        };
-        if let Err(error) = self.check(&mut tested) {
-            tested.inputs.extend_from_slice(error.files());
-            // To a test, a run that fails is a check that fails.
-            tested.status = if error.kind() == ErrorKind::Run {
-                ExitStatus::Differs
-            } else {
-                ExitStatus::from(&error)
-            };
-            tested.suite.cases.push(Case {
-                name: "loads and runs".into(),
-                problem: Some(Problem { is_error: true, text: error.to_string() }),
-            });
-        }
-        tested.suite.seconds = started.elapsed().as_secs_f64();
-        tested
-    }
-
-    fn check(&self, tested: &mut Tested) -> Result<(), Error> {
-        let model = Compiled::load(
-            Input::File(self.path),
-            self.options,
-            &Requests { coverage: self.arguments.coverage, ..Requests::default() },
-        )?;
-        tested.warnings = model.warnings().to_vec();
-        tested.inputs = model.inputs();
-        let monitors = &model.outputs.monitors;
-        if monitors.is_empty() {
-            return Ok(());
-        }
-        let judge = Judge::new(&model, &mut model.sources().cache.clone());
-        let mut run = Run::start(&model)?;
-        let mut outcome = judge.run(&mut run, ENDS_ONLY, &mut ());
-        tested.warnings.extend(outcome.warnings.iter().chain(&judge.warnings).cloned());
-        if let Some(fault) = outcome.fault {
-            return Err(fault);
-        }
-        outcome.add_values(&run)?;
-        tested.coverage = Coverage::of(&run);
-
-        for (index, (monitor, verdict)) in monitors.iter().zip(&outcome.verdicts).enumerate() {
-            let mut problem = None;
-            if let Some(violation) = verdict.violation()
-                && !(self.arguments.update && update(&model, monitor, &mut tested.notes)?)
-            {
-                if let Some(error) = &violation.bad_reference {
-                    return Err(error.clone());
-                }
-                let traces = outcome.rows.as_ref().zip(judge.reference(index));
-                let picture = match self.picture(&model, index, violation, traces) {
-                    Ok(path) => format!("picture: {}", path.display()),
-                    Err(error) => error.to_string(),
-                };
-                let text = format!("{}\n{picture}", violation.diagnostic.render(model.sources()));
-                problem = Some(Problem { is_error: false, text });
-                tested.status = ExitStatus::Differs;
-            }
-            let name = model.sources().excerpt(monitor.span, LONGEST_NAME);
-            tested.suite.cases.push(Case { name, problem });
-        }
-        Ok(())
-    }
-
-    /// Runs the model again, to draw what a check reads above the model's own panels.
-    /// `traces` are the rows and the reference of a `trace` check.
-    fn picture(
-        &self,
-        model: &Arc<Compiled>,
-        index: usize,
-        violation: &Violation,
-        traces: Option<(&Trace, &Trace)>,
-    ) -> Result<PathBuf, Error> {
-        let model = model.document.clone().compile(
-            self.options,
-            &Requests { plots: true, ..Requests::default() },
-            Default::default(),
-        )?;
-        let monitor = &model.outputs.monitors[index];
-        let check = model.sources().excerpt(monitor.span, LONGEST_TITLE);
-        let mut figure = Figure::new(&model, &format!("{} fails: {check}", self.stem))?;
-        figure.lead_with(&model, "what the check reads", &monitor.witnesses);
-        if let Some((trace, reference)) = traces {
-            for name in violation.columns.iter().take(MOST_PICTURED_COLUMNS).rev() {
-                figure.lead_with_reference(name, trace, reference);
-            }
-        }
-        figure.mark = violation.time;
-        Run::start(&model)?.record(1, &mut figure)?;
-        let path = self.arguments.out.join(format!("{}.expect-{}.png", self.stem, index + 1));
-        Output::create(&path)?.whole(figure.draw(&model, PictureFormat::Png)?)
-    }
-}
-
-/// Writes the reference of a `trace` check anew, if it may, and says whether it did.
-fn update(
-    model: &Arc<Compiled>,
-    monitor: &Monitor,
-    notes: &mut Vec<String>,
-) -> Result<bool, Error> {
-    let Verdict::Trace { file, layout, .. } = &monitor.verdict else { return Ok(false) };
-    let sources = model.sources();
-    let path = sources.locate(file.span, file.as_str());
-    let objection = if sources.files().next() != Some(Path::new(sources.name(file.span.source))) {
-        // A scenario inherits its base's checks, and must not overwrite the base's reference.
-        Some("it belongs to the model that this one extends")
-    } else if *layout != Default::default() {
-        Some("it is laid out by another tool")
-    } else if !has_extension(&path, "csv") {
-        // A model from elsewhere must not be able to name just any file.
-        Some("its name does not end in .csv")
-    } else {
-        None
-    };
-    if let Some(objection) = objection {
-        notes.push(format!("left {} alone: {objection}", path.display()));
-        return Ok(false);
-    }
-    refuse_overwriting(&path, &sources.files().map(Path::to_owned).collect::<Vec<_>>())?;
-    let mut writer = CsvWriter::new(model, None, Output::create(&path)?);
-    Run::start(model)?.record(1, &mut writer)?;
-    let note = format!("wrote {}", writer.output.finish()?.display());
-    // Several checks may share a reference.
-    if !notes.contains(&note) {
-        notes.push(note);
-    }
-    Ok(true)
-}
-
-impl Tested {
-    fn line(&self) -> String {
-        let Suite { name, seconds, cases } = &self.suite;
-        let failed = cases.iter().filter(|case| case.problem.is_some()).count();
-        let checks = counted(cases.len(), "check");
-        let mut text = match cases.last().map(|case| &case.problem) {
-            None => format!("skip  {name} (no checks)\n"),
-            Some(Some(Problem { is_error: true, .. })) => format!("ERROR {name}\n"),
-            _ if failed > 0 => format!("FAIL  {name} ({failed} of {checks})\n"),
-            _ => format!("ok    {name} ({checks}, {seconds:.2} s)\n"),
-        };
-        for note in &self.notes {
-            text += &format!("      {note}\n");
-        }
-        text
+fn status_of(tested: &Tested) -> ExitStatus {
+    match tested.fault {
+        Some(ErrorKind::Input) => ExitStatus::BadInput,
+        Some(ErrorKind::Interrupted) => ExitStatus::Interrupted,
+        // To a test, a run that fails is a check that fails.
+        _ if tested.suite.cases.iter().any(|case| case.problem.is_some()) => ExitStatus::Differs,
+        _ => ExitStatus::Done,
     }
 }
 
@@ -261,7 +84,10 @@ fn test_all(arguments: &Arguments, paths: &[PathBuf]) -> Result<Vec<Tested>, Err
         if earlier > 0 {
             stem += &format!("-{}", earlier + 1);
         }
-        Tester { arguments, options: &options, path, stem }.test()
+        let Arguments { out, update, coverage, .. } = arguments;
+        let tester =
+            Tester { path, stem, out: Some(out), updates: *update, has_coverage: *coverage };
+        tester.test(|requests| Compiled::load(Input::File(path), &options, requests))
     };
     let all: Vec<_> =
         pool.install(|| paths.par_iter().enumerate().with_max_len(1).map(test).collect());
@@ -288,7 +114,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let mut coverage = Coverage::default();
     for tested in test_all(arguments, &paths)? {
         text += &tested.line();
-        status = status.max(tested.status);
+        status = status.max(status_of(&tested));
         inputs.extend(tested.inputs);
         coverage.absorb(tested.coverage);
         suites.push(tested.suite);

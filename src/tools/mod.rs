@@ -5,6 +5,8 @@ pub mod analysis;
 #[cfg(feature = "cli")]
 pub mod convert;
 #[cfg(feature = "cli")]
+pub mod draw;
+#[cfg(feature = "cli")]
 pub mod export;
 #[cfg(feature = "cli")]
 pub mod serve;
@@ -13,6 +15,8 @@ pub mod service;
 // Only the hidden `bindings` show its types.
 #[allow(missing_docs)]
 pub mod sweep;
+#[cfg(feature = "cli")]
+pub mod testing;
 pub mod trace;
 #[cfg(feature = "cli")]
 pub mod view;

@@ -21,6 +21,7 @@ mod fmu_rules;
 mod fmus;
 mod generate;
 mod host;
+mod hosting;
 mod ir;
 mod late;
 mod layers;

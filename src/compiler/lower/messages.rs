@@ -15,8 +15,8 @@ use crate::ir::{
     Binary, Delivery, Effect, Fold, Graph, Group, Op, Outgoing, Slot, Statement, Term, Traits,
 };
 use crate::language::nodes::{
-    Diagnose, Diagram, EmitCode, FaultMessage, Gate, NeighbourQuery, NodeId, Phrase, Queue,
-    ReadDesign, Shape, Target, Tree, Value,
+    Diagnose, Diagram, EmitCode, FaultMessage, Gate, HostCall, NeighbourQuery, NodeId, Phrase,
+    Queue, ReadDesign, Shape, Target, Tree, Value,
 };
 
 /// Splits terms between a sender and its receivers.
@@ -108,13 +108,13 @@ impl Lowerer<'_> {
         self.outputs.messages.notes.push(Note { node: Some(self.at.node), parts, is_warning });
     }
 
-    pub(super) fn host_function(&mut self, function: &Text, arguments: &[Term]) -> Term {
+    pub(super) fn host_function(&mut self, function: HostCall, arguments: &[Term]) -> Term {
         let result = self.g.local(self.at.level);
         self.hand_out(
             Outgoing::Call { function: self.outputs.host.functions.len(), result },
             arguments.iter().copied(),
         );
-        self.outputs.host.functions.push(function.clone());
+        self.outputs.host.functions.push(function);
         self.g.load(result)
     }
 

@@ -88,7 +88,7 @@ impl Lowerer<'_> {
             Setting::Until if number >= 0.0 => {
                 self.outputs.settings.last_row = self.dynamics.clock.steps(number).floor();
                 self.model_time.last_row = self.outputs.settings.last_row;
-                if self.outputs.settings.last_row >= Clock::MOST_STEPS {
+                if number.is_finite() && self.outputs.settings.last_row >= Clock::MOST_STEPS {
                     return Err(Diagnostic::plain(
                         "the run would take more than the limit of 2^53 steps",
                     )

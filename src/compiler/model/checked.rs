@@ -1,6 +1,6 @@
 //! A model that has passed every check, as IR that is not yet in any order.
 
-use super::{BetweenRows, Outputs};
+use super::{BetweenRows, Outputs, Steering};
 
 use crate::ir::{
     Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term,
@@ -34,6 +34,8 @@ pub struct Dynamics {
     pub linear: Option<LinearTerms>,
     /// Whether the host asks which of the shown values change only in jumps.
     pub tells_held: bool,
+    /// How a host writes between two rows, if one does.
+    pub steering: Option<Steering>,
     /// Stands for the failure of an implicit method.
     pub method_fault: FaultId,
 }
@@ -120,6 +122,7 @@ impl Dynamics {
             shown: Vec::new(),
             linear: None,
             tells_held: false,
+            steering: None,
             trees: Trees {
                 ticks: Vec::new(),
                 procedures: Vec::new(),
@@ -207,6 +210,16 @@ pub struct Reset {
     pub needs_rise: bool,
     /// Its state lies inside `sampled`. The solver does not know it, and it jumps only on rows.
     pub is_sampled: bool,
+    /// Only where a host writes.
+    pub written: Option<WrittenRise>,
+}
+
+/// What makes a jump wait for the next row, if it was a host's write that has made its condition true.
+#[derive(Clone, Copy)]
+pub struct WrittenRise {
+    /// Whether the condition held as the row settled.
+    pub on_row: Slot,
+    pub waits: Slot,
 }
 
 impl Reset {

@@ -3,16 +3,15 @@
 use indexmap::IndexMap;
 
 use super::ShownId;
-use crate::foundation::syntax::document::Text;
 use crate::ir::{Level, Slot};
-use crate::language::nodes::{NodeId, Type};
+use crate::language::nodes::{HostCall, NodeId, Type};
 
 /// For the library, Python and the debugger.
 #[derive(Default)]
 pub struct HostInterface {
     pub names: IndexMap<String, Readable>,
-    /// The host's functions that are called.
-    pub functions: Vec<Text>,
+    /// One for each `call` and `perform`.
+    pub functions: Vec<HostCall>,
     pub replaceable: IndexMap<String, Replaceable>,
     /// The birth number of each goal that the host has handed in, and the count of births.
     pub goals: IndexMap<String, Slot>,
@@ -33,7 +32,8 @@ pub struct Ports {
 /// For a sweep or a search, which gives params other values from run to run.
 #[derive(Default)]
 pub struct OpenParams {
-    /// The slot of each open param, after its number among the requests.
+    /// Each slot that the host gives, after the place of its first cell among the given numbers. Those
+    /// are the elements of the open params, in the order of the requests, and then a host's first inputs.
     pub open: Vec<(usize, Slot)>,
     /// The open params on whose present values the code depends after all.
     pub baked: Vec<usize>,
@@ -44,8 +44,13 @@ pub struct Readable {
     pub level: Level,
     pub ty: Type,
     pub values: Vec<ShownId>,
-    /// Where it can be written, if it is a variable or an integrator.
+    pub is_param: bool,
+    /// It is a param that is written as plain numbers, and that the code does not depend on.
+    pub is_tunable: bool,
+    /// Where it can be written, if it is a variable, an integrator or an input.
     pub slots: Vec<Slot>,
+    /// For each of those, the slot from which the coming step will overwrite it, if there are such.
+    pub sources: Vec<Slot>,
     /// The lower and upper limit of each element, if it is an integrator that has such.
     pub limits: Vec<[ShownId; 2]>,
 }

@@ -30,6 +30,8 @@ pub struct Requests {
     /// Which values change only in jumps.
     pub held: bool,
     pub export: Option<ExportRequest>,
+    /// It needs `names` too.
+    pub steering: Option<Steering>,
 }
 
 impl Requests {
@@ -43,6 +45,17 @@ impl Requests {
 #[derive(Clone, Default)]
 pub struct ExportRequest {
     pub inputs: Vec<Text>,
+}
+
+/// A host writes into the run between two rows.
+#[derive(Clone, Default)]
+pub struct Steering {
+    /// The model is cut at these, as for an export.
+    pub inputs: Vec<Text>,
+    /// They act as variables do, in the coming step, and not from the next row on.
+    pub inputs_act_at_once: bool,
+    /// It writes before each step, so rates that were computed as the row settled would be wasted.
+    pub writes_each_step: bool,
 }
 
 /// An analysis that reads `steady`. All but the first follow paths through held and delayed blocks.
@@ -59,4 +72,13 @@ pub enum Analysis {
 pub enum Open {
     Seed,
     Param(String),
+    /// A param with this many elements.
+    List(String, usize),
+}
+
+impl Open {
+    /// How many numbers the host gives for it.
+    pub fn len(&self) -> usize {
+        if let Self::List(_, len) = *self { len } else { 1 }
+    }
 }

@@ -1,10 +1,10 @@
 //! Opens a model at the names that a client gives: the inputs of a host, or those of a linearisation.
 
 use crate::compiler::model::{Analysis, Requests, Shapes};
-use crate::foundation::diagnostic::{Diagnostic, Report};
+use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::language::design::{Design, Opening, Purpose};
 
-/// A name that the model lacks is left to the client, which knows what it was meant for.
+/// A linearisation tells by itself of the names that the model lacks.
 pub fn cut(
     design: &mut Design,
     shapes: &Shapes,
@@ -12,8 +12,14 @@ pub fn cut(
     report: &mut Report,
 ) -> Option<()> {
     let scope = design.owner(None).scope;
-    for name in requests.export.iter().flat_map(|export| &export.inputs) {
-        let Some(unit) = design.find(scope, name.as_str()) else { continue };
+    let of_export = requests.export.iter().flat_map(|export| &export.inputs);
+    for name in of_export.chain(requests.steering.iter().flat_map(|host| &host.inputs)) {
+        let Some(unit) = design.find(scope, name.as_str()) else {
+            let known = design.scope(scope).names.keys().map(|name| &**name);
+            let message = format!("the model has no signal or variable `{}`", name.text);
+            report.add(Diagnostic::error(name.span, message).hint(suggest(name.as_str(), known)));
+            continue;
+        };
         let purpose = design.unit(unit).purpose;
         let may_be_cut = matches!(purpose, Purpose::Signal | Purpose::Variable | Purpose::Command);
         if !may_be_cut || shapes.of_unit(unit).is_queue() {

@@ -2,10 +2,11 @@
 
 use super::watch::clear_on_arrival;
 use crate::compiler::lower::Lowered;
+use crate::compiler::lower::parts::constants::Tunable;
 use crate::compiler::lower::parts::loops::hidden_group;
 use crate::compiler::model::{Outcome, Readable};
-use crate::ir::{Level, Statement, Term};
-use crate::language::design::{Purpose, UnitId};
+use crate::ir::{Group, Level, Statement, Term};
+use crate::language::design::{Purpose, UnitId, owner_index};
 use crate::language::nodes::{NodeId, Type};
 
 pub fn run(model: &mut Lowered, has_host: bool) {
@@ -39,6 +40,9 @@ pub fn run(model: &mut Lowered, has_host: bool) {
         let readable = readable(model, id);
         model.outputs.host.names.entry(design.full_name(id)).or_insert(readable);
     }
+    for group in design.levels().flatten() {
+        name_presence(model, group);
+    }
 }
 
 /// Without a host, the store that pauses a run would only keep agents on one thread.
@@ -51,6 +55,16 @@ fn drop_pauses(model: &mut Lowered) {
     }
     model.outputs.host.births = None;
     model.outputs.host.replaceable.clear();
+}
+
+fn name_presence(model: &mut Lowered, group: Group) {
+    let active = match model.outputs.observables[owner_index(Some(group))].active {
+        Some(active) => model.dynamics.shown[active.0].term,
+        None => model.g.constant(1.0),
+    };
+    let readable = read_only(model, Some(group), Type::FLOAT, &[active]);
+    let name = format!("{}.active", model.design.group_name(group));
+    model.outputs.host.names.entry(name).or_insert(readable);
 }
 
 fn name_statuses(model: &mut Lowered, unit: UnitId, node: NodeId) {
@@ -79,7 +93,16 @@ fn name_statuses(model: &mut Lowered, unit: UnitId, node: NodeId) {
 
 fn read_only(model: &mut Lowered, level: Level, ty: Type, terms: &[Term]) -> Readable {
     let values = terms.iter().map(|&term| model.dynamics.show_lazily(level, term)).collect();
-    Readable { level, ty, values, slots: Vec::new(), limits: Vec::new() }
+    Readable {
+        level,
+        ty,
+        values,
+        is_param: false,
+        is_tunable: false,
+        slots: Vec::new(),
+        sources: Vec::new(),
+        limits: Vec::new(),
+    }
 }
 
 fn readable(model: &mut Lowered, unit: UnitId) -> Readable {
@@ -105,5 +128,7 @@ fn readable(model: &mut Lowered, unit: UnitId) -> Readable {
     for (lower, upper) in slots.iter().filter_map(|&slot| model.states.bounds(slot)) {
         readable.limits.push([lower, upper].map(|limit| model.dynamics.show_lazily(level, limit)));
     }
-    Readable { slots, ..readable }
+    let is_param = design.unit(unit).purpose == Purpose::Param;
+    let is_tunable = model.constants.free_slots(Tunable::Param(unit)).is_some();
+    Readable { slots, is_param, is_tunable, ..readable }
 }

@@ -22,6 +22,7 @@ mod proxies;
 mod rewrite;
 mod show;
 mod specialise;
+mod steering;
 mod symbols;
 mod tree_loops;
 mod undefined;
@@ -77,6 +78,9 @@ fn adapt(
     watch::run(model, requests);
     show::run(model, requests, report);
     host::run(model, requests.names);
+    if let Some(request) = &requests.steering {
+        steering::run(model, request);
+    }
     report.keep(linear::run(model, requests))?;
     model.dynamics.symbols = symbols::list(model);
     if report.has_errors() { None } else { Some(unrolled) }

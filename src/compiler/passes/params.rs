@@ -46,9 +46,24 @@ impl Arrays {
 }
 
 pub fn bind(model: &mut Lowered, requests: &Requests) -> Arrays {
+    let mut place = 0;
     for (number, open) in requests.open.iter().enumerate() {
-        if let Some(open) = open {
-            open_for_each_run(model, number, open);
+        let Some(open) = open else {
+            place += 1;
+            continue;
+        };
+        match slots_for_each_run(model, open) {
+            Some(slots) => give(model, &slots, place, open.len()),
+            None => model.outputs.params.baked.push(number),
+        }
+        place += open.len();
+    }
+    if requests.steering.is_some() {
+        for at in 0..model.outputs.ports.inputs.len() {
+            let Port { slots, values, .. } = &model.outputs.ports.inputs[at];
+            let len = values.len();
+            give(model, &slots.clone(), place, len);
+            place += len;
         }
     }
     if requests.export.is_some() {
@@ -60,27 +75,39 @@ pub fn bind(model: &mut Lowered, requests: &Requests) -> Arrays {
     arrays
 }
 
-/// Has a tunable's slot start from one that the host writes, and returns that.
-fn given_in_place_of(g: &Graph, slot: Slot) -> Slot {
+/// Has the host give a tunable's slot or array, and returns the one that it is to write.
+fn opened(g: &Graph, slot: Slot) -> Slot {
+    if g.info(slot).len > 1 {
+        g.change_slot(slot, |info| {
+            info.is_given = true;
+            info.first_cells = None;
+        });
+        return slot;
+    }
     let given = g.add_slot(SlotInfo { is_given: true, ..SlotInfo::new(None, Storage::Constant) });
     let value = g.load(given);
     g.change_slot(slot, |info| info.initial = Some(value));
     given
 }
 
-fn open_for_each_run(model: &mut Lowered, number: usize, open: &Open) {
-    let design = model.design;
+/// `None` if the code depends on the value, or the host would give another number of elements.
+fn slots_for_each_run(model: &Lowered, open: &Open) -> Option<Vec<Slot>> {
     let tunable = match open {
-        Open::Seed => Some(Tunable::Seed),
-        Open::Param(name) => design.param_called(name).map(Tunable::Param),
+        Open::Seed => Tunable::Seed,
+        Open::Param(name) | Open::List(name, _) => Tunable::Param(model.design.param_called(name)?),
     };
-    match tunable.and_then(|tunable| model.constants.free_slots(tunable)) {
-        Some(&[slot]) if model.g.info(slot).len == 1 => {
-            let given = given_in_place_of(model.g, slot);
-            model.dynamics.given.push(given);
-            model.outputs.params.open.push((number, given));
-        }
-        _ => model.outputs.params.baked.push(number),
+    let slots = model.constants.free_slots(tunable)?;
+    if slots.iter().map(|&slot| model.g.info(slot).len).sum::<usize>() != open.len() {
+        return None;
+    }
+    Some(slots.iter().map(|&slot| opened(model.g, slot)).collect())
+}
+
+/// Has some slots share `len` of the numbers that a run is given, from the place `first` on.
+fn give(model: &mut Lowered, slots: &[Slot], first: usize, len: usize) {
+    for (at, &slot) in slots.iter().enumerate() {
+        model.dynamics.given.push(slot);
+        model.outputs.params.open.push((first + at * len / slots.len(), slot));
     }
 }
 
@@ -97,15 +124,7 @@ fn open_as_ports(model: &mut Lowered) {
         for &slot in own_slots {
             let numbers = g.first_cells(slot).into_iter().chain(g.initial(slot));
             values.extend(numbers.filter_map(|term| g.literal(term)));
-            if g.info(slot).len == 1 {
-                slots.push(given_in_place_of(g, slot));
-                continue;
-            }
-            g.change_slot(slot, |info| {
-                info.is_given = true;
-                info.first_cells = None;
-            });
-            slots.push(slot);
+            slots.push(opened(g, slot));
         }
         let ty = model.units.value(g, unit).ty;
         model.outputs.ports.params.push(Port { name: design.full_name(unit), ty, slots, values });

@@ -39,7 +39,8 @@ pub(super) fn step(
 
     // Inlined agents would have to keep their first rates in memory, which costs more than it saves.
     // Of large code, one copy is kinder to the processor's caches than two.
-    let settles_first = stages.len() == 1 || if is_inlined { !has_agents } else { has_jobs };
+    let repays = stages.len() == 1 || if is_inlined { !has_agents } else { has_jobs };
+    let settles_first = repays && !model.steering.as_ref().is_some_and(|it| it.writes_each_step);
     let mut code = MethodCode::new(system, settles_first);
     let needs_plain_stages = screen.as_ref().is_some_and(|screen| screen.stride.is_some());
     if is_inlined {

@@ -70,6 +70,8 @@ struct MethodCode {
     /// Stops the run if a state is not finite.
     checks: Vec<Statement>,
     settle: Effects,
+    /// Whether that has the rates too.
+    stores_rates: bool,
     /// Gives `settle` what the stages would, on a row that the loop has not just stepped to.
     without_step: Effects,
 }
@@ -81,7 +83,7 @@ impl MethodCode {
         if stores_rates {
             settle.extend(system.rate_stores(true));
         }
-        Self { settle, ..Self::default() }
+        Self { settle, stores_rates, ..Self::default() }
     }
 }
 
@@ -166,6 +168,8 @@ pub fn row_parts(system: &mut System, method: &Method, aim: Aim) -> Result<RowPa
         }
         _ => MethodCode::new(system, false),
     };
+
+    system.follow_writes(step.stores_rates);
 
     let stop = system.code.label();
     // Error control takes its samples itself.

@@ -28,6 +28,7 @@ pub mod prune;
 mod resets;
 pub mod rewriting;
 mod shown;
+mod steering;
 mod symbols;
 mod ticks;
 pub mod tripwires;
@@ -40,14 +41,16 @@ use crate::foundation::diagnostic::Result;
 use crate::ir::equations::FlatEquations;
 use crate::ir::verify::{self, Counts, IrStage};
 use crate::ir::{
-    Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, Statement, Term,
+    Effect, Exit, Graph, Kernel, Level, Op, Outgoing, ProcedureId, Program, Slot, SlotInfo,
+    Statement, Storage, Term,
 };
 pub use differences::{DifferenceSlots, SideSlots};
 pub use events::{DelaySlots, Events};
 use peaks::Observed;
 pub use phases::at_stages;
-use phases::{Phase, View};
+use phases::{Phase, Resolved, View};
 use rewriting::Substitution;
+pub use shown::Freshness;
 use shown::Placement;
 pub use symbols::SymbolTable;
 
@@ -103,10 +106,12 @@ pub enum EntryPoint {
     ExactRates,
     /// Stores the value of each tripwire.
     Tripwires,
+    /// Computes anew what the coming step needs, after a host has written into the row.
+    Follow,
 }
 
 impl EntryPoint {
-    const ALL: [(EntryPoint, &str); 25] = [
+    const ALL: [(EntryPoint, &str); 26] = [
         (Self::Start, "start"),
         (Self::Reset, "reset"),
         (Self::Tick, "tick"),
@@ -132,6 +137,7 @@ impl EntryPoint {
         (Self::ConfirmPeaks, "confirm_peaks"),
         (Self::ExactRates, "exact_rates"),
         (Self::Tripwires, "tripwires"),
+        (Self::Follow, "follow"),
     ];
 }
 
@@ -155,6 +161,7 @@ pub struct System<'a> {
     pub agent_groups: usize,
     /// The value of each of the model's peaks as a row settles.
     peaks_on_rows: Vec<Term>,
+    after_write: steering::AfterWrite,
     observed: Vec<Observed>,
     vectors: Vec<Vec<Slot>>,
     notes: &'a mut Vec<Note>,
@@ -173,6 +180,10 @@ pub struct Interface {
     pub paused: Slot,
     /// Where each shown value is left.
     pub shown: Vec<Slot>,
+    /// When each of those is up to date without [`EntryPoint::Outputs`].
+    pub freshness: Vec<Freshness>,
+    /// Where a host writes: the slots that follow from the params and the seed alone.
+    pub constants: Vec<Slot>,
     /// Whether each of those changes only in jumps. It is empty unless that was asked for.
     pub held: Vec<bool>,
     pub symbols: SymbolTable,
@@ -231,12 +242,13 @@ impl<'a> System<'a> {
     ) -> Self {
         verify_model(g, model, "lowering", IrStage::Lowered);
         let held = if model.tells_held { phases::held_values(g, model) } else { Vec::new() };
-        let peaks_on_rows = phases::resolve(g, model, timing);
+        let Resolved { peaks: peaks_on_rows, after_write } = phases::resolve(g, model, timing);
         let no_mean =
             recorded.trim.steady.and_then(|flag| duties::average_switches(g, model, flag));
         verify_model(g, model, "resolving phases", IrStage::Resolved);
-        let Placement { slots: shown, holders, aliases, lazy: outputs } = Placement::of(g, model);
-        prune::dead_stores(g, model, &holders, &outputs);
+        let Placement { slots: shown, freshness, holders, aliases, lazy: outputs } =
+            Placement::of(g, model);
+        prune::dead_stores(g, model, &holders, &[&outputs[..], &after_write.flags].concat());
         verify_model(g, model, "pruning", IrStage::Resolved);
 
         let symbols = SymbolTable::new(std::mem::take(&mut model.symbols), recorded, &shown);
@@ -267,6 +279,7 @@ impl<'a> System<'a> {
             agent_groups: recorded.observables.len().saturating_sub(1),
             has_atol: recorded.settings.tolerances.atol.is_some(),
             peaks_on_rows,
+            after_write,
             observed: Vec::new(),
             notes: &mut recorded.messages.notes,
             tick: Vec::new(),
@@ -279,6 +292,8 @@ impl<'a> System<'a> {
                 stop,
                 paused,
                 shown,
+                freshness,
+                constants: Vec::new(),
                 held,
                 symbols,
                 equations,
@@ -418,7 +433,12 @@ impl<'a> System<'a> {
 
     /// Makes an entry point callable, unless it does nothing.
     pub fn procedure(&mut self, entry: EntryPoint) -> Option<ProcedureId> {
-        self.procedure_with(entry, matches!(entry, EntryPoint::Outputs | EntryPoint::Jacobian))
+        let is_cold = match entry {
+            // A host that writes also reads, and on each row.
+            EntryPoint::Outputs => self.model.steering.is_none(),
+            _ => entry == EntryPoint::Jacobian,
+        };
+        self.procedure_with(entry, is_cold)
     }
 
     /// The same, where the client knows whether it runs too seldom to repay compiling.
@@ -474,6 +494,11 @@ impl<'a> System<'a> {
         };
         let (program, start) = code.link(&layout, |used| Self::first_values(g, model, used))?;
         interface.procedures[EntryPoint::Start as usize] = Some(start);
+        if model.steering.is_some() {
+            let is_constant =
+                |info: SlotInfo| info.storage == Storage::Constant && info.data.is_none();
+            interface.constants = g.slots().filter(|&slot| is_constant(g.info(slot))).collect();
+        }
         Ok((interface, program))
     }
 }

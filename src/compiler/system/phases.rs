@@ -11,15 +11,18 @@ use rustc_hash::FxHashSet;
 
 use super::motion::{Motion, Motions};
 use super::rewriting::varying_terms;
+use super::steering::AfterWrite;
 use crate::compiler::model::{Dynamics, Reset, Timing};
 use crate::compiler::schedule::Effects;
 use crate::ir::walk::{Rewriter, Step};
-use crate::ir::{Graph, Op, Term, Traits, Unary};
+use crate::ir::{Graph, Op, Slot, Term, Traits, Unary};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Tick,
     Settle,
+    /// As the row has settled, but for what a host has written since. Held blocks keep their samples.
+    Written,
     Stage,
     /// Before the run, where each slot stands for its first value.
     First,
@@ -30,7 +33,7 @@ impl Phase {
     fn position(self) -> usize {
         match self {
             Self::Tick | Self::First => 0,
-            Self::Settle => 1,
+            Self::Settle | Self::Written => 1,
             Self::Stage => 2,
         }
     }
@@ -40,23 +43,30 @@ impl Phase {
 pub struct View {
     phase: Phase,
     rewriter: Rewriter,
+    /// The slots in which held blocks keep their samples, if the view reads those.
+    samples: FxHashSet<Slot>,
 }
 
 impl View {
     pub fn new(phase: Phase) -> Self {
-        Self { phase, rewriter: Rewriter::default() }
+        Self { phase, rewriter: Rewriter::default(), samples: FxHashSet::default() }
     }
 
     /// The view in which blocks keep this timing. Without it, they go by rows.
     fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
         let mut view = Self::new(phase);
         view.rewriter.set(model.continuous.between_rows.timing, timing.term(g));
+        if phase == Phase::Written {
+            view.samples.extend(model.effects.settle.iter().filter_map(|(_, it)| it.target()));
+        }
         view
     }
 
     pub fn of(&mut self, g: &Graph, root: Term) -> Term {
         let phase = self.phase;
         let is_first = phase == Phase::First;
+        let samples = &self.samples;
+        let is_sample = |term| matches!(g.op(term), Op::Load(slot) if samples.contains(&slot));
         let or_zero = |term: Option<Term>| match term {
             Some(term) => Step::Follow(term),
             None => Step::Become(g.constant(0.0)),
@@ -71,6 +81,9 @@ impl View {
                 Step::Follow(picked)
             }
             Op::Wire(_) => or_zero(g.source(term)),
+            Op::Phased if is_sample(g.operand(term, Phase::Stage.position())) => {
+                Step::Follow(g.operand(term, Phase::Stage.position()))
+            }
             Op::Phased => Step::Follow(g.operand(term, phase.position())),
             _ if is_first || g.has(term, Traits::UNRESOLVED) => Step::Rebuild,
             _ => Step::Become(term),
@@ -114,22 +127,28 @@ pub fn held_values(g: &Graph, model: &Dynamics) -> Vec<bool> {
     roots.iter().map(|root| !moving.contains(root)).collect()
 }
 
+pub struct Resolved {
+    /// Each term whose greatest value between two rows is wanted, as a row settles.
+    pub peaks: Vec<Term>,
+    pub after_write: AfterWrite,
+}
+
 /// Resolves all terms but the first values.
-///
-/// A *peak* is a term whose greatest value between two rows is wanted. Returns each such term as a row settles.
-pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
+pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Resolved {
     // With no method named, the step itself goes by rows, and only its supervisor looks between them.
     let of_step = if timing == Timing::Exact { timing } else { Timing::OnRows };
     let mut tick = View::with_timing(g, model, Phase::Tick, of_step);
     let mut settle = View::with_timing(g, model, Phase::Settle, of_step);
+    let mut written = View::with_timing(g, model, Phase::Written, of_step);
     let mut stage = View::with_timing(g, model, Phase::Stage, of_step);
     let mut between = View::with_timing(g, model, Phase::Stage, timing);
 
     let peaks: Vec<_> = model.continuous.between_rows.peaks.iter().map(|peak| peak.term).collect();
     resolve_between_rows(g, model, timing, &mut stage);
     if timing == Timing::Estimated {
-        read_found_peaks(g, model, [&mut tick, &mut settle]);
+        read_found_peaks(g, model, [&mut tick, &mut settle, &mut written]);
     }
+    let after_write = AfterWrite::new(g, model, &mut written, timing);
 
     tick.resolve(g, &mut model.effects.before_ticks);
     for statement in model.trees.procedures.iter_mut().flatten() {
@@ -139,7 +158,9 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
     stage.resolve(g, &mut model.effects.step_end);
     stage.resolve(g, &mut model.effects.slides);
     for shown in &mut model.shown {
-        shown.term = settle.of(g, shown.term);
+        let is_for_host = shown.is_lazy && model.steering.is_some();
+        let view = if is_for_host { &mut written } else { &mut settle };
+        shown.term = view.of(g, shown.term);
     }
     for state in &mut model.continuous.states {
         state.first_rate = settle.of(g, state.rate);
@@ -160,13 +181,13 @@ pub fn resolve(g: &Graph, model: &mut Dynamics, timing: Timing) -> Vec<Term> {
         }
     }
     if timing == Timing::OnRows {
-        return Vec::new();
+        return Resolved { peaks: Vec::new(), after_write };
     }
-    peaks.into_iter().map(|term| settle.of(g, term)).collect()
+    Resolved { peaks: peaks.into_iter().map(|term| settle.of(g, term)).collect(), after_write }
 }
 
 /// Has views that go by rows read the peaks that a supervised step has found between them.
-fn read_found_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 2]) {
+fn read_found_peaks(g: &Graph, model: &Dynamics, mut views: [&mut View; 3]) {
     let mut motions = Motions::new(g, model);
     for peak in &model.continuous.between_rows.peaks {
         // Only what the states drive is searched by the supervisor.

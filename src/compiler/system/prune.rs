@@ -1,6 +1,6 @@
 //! Removes dead code, so that what is not asked for costs nothing.
 //!
-//! Every system loses the stores whose slots nothing reads. A model that is cut for export also loses
+//! Every system loses the stores whose slots nothing reads. A model that is cut at inputs also loses
 //! the states, the tree and the checks that its outputs do not need.
 
 use super::flow::{DataFlow, Horizon, Reached, Use};
@@ -56,6 +56,7 @@ fn always_needed(g: &Graph, model: &mut Dynamics) -> Vec<Term> {
     }
     for reset in model.continuous.resets.iter().chain(&model.continuous.resets_between_rows) {
         terms.extend([reset.condition, reset.to, reset.is_live]);
+        slots.extend(reset.written.map(|written| written.waits));
     }
 
     // A run that error control takes over must have kept all that these blocks will then read.
@@ -88,14 +89,20 @@ fn retain_effects(model: &mut Dynamics, keeps: impl Fn(&Effect, bool) -> bool) {
 
 /// Drops the states, the tree and the checks that the shown values do not need. Call it before the system
 /// is made, which then finds the stores that have died with them.
-#[cfg(feature = "cli")]
 pub fn unneeded_parts(g: &Graph, flow: &DataFlow, model: &mut Dynamics) {
     let mut roots: Vec<_> = model.shown.iter().map(|shown| shown.term).collect();
-    // A call of the host counts as an output.
-    if flow.calls_host {
+    // A call of the host counts as an output. A simulation also speaks, pauses and stops.
+    let has_tree = flow.calls_host || model.steering.is_some();
+    if has_tree {
         roots.extend(&flow.decisions);
     }
-    let known = Reached { has_tree: flow.calls_host, ..Reached::default() };
+    if model.steering.is_some() {
+        roots.push(g.load(model.stop));
+        roots.extend(
+            model.trees.exits.iter().flat_map(|exit| &exit.values).map(|&slot| g.load(slot)),
+        );
+    }
+    let known = Reached { has_tree, ..Reached::default() };
     let needed = flow.reach(roots.into_iter().map(Use::in_run), Horizon::Start, &known);
 
     let mut states: rustc_hash::FxHashSet<_> =

@@ -1,6 +1,6 @@
 //! The jumps of integrators whose `reset` has come true.
 
-use crate::compiler::model::{Dynamics, Reset};
+use crate::compiler::model::{Dynamics, Reset, WrittenRise};
 use crate::compiler::schedule::Effects;
 use crate::ir::{Effect, Graph, Level, Slot, Storage, Term};
 
@@ -104,13 +104,23 @@ pub fn with_events(g: &Graph, model: &Dynamics, located: &[LocatedReset]) -> [Ve
         on_rows.add(level, at_once, rearm(g, reset, row));
 
         let now = g.add(model.row, model.stage);
+        let smooth = &unless_waiting(g, smooth);
         let jumps = g.and(rises(g, smooth), is_new(g, smooth, now, by_row));
         let mut at_once = jump(g, model, smooth, jumps);
         at_once.push(Effect::Store(by_solver, g.select(jumps, now, by_solver)));
         at_once.push(note_condition(g, smooth));
+        if let Some(WrittenRise { waits, .. }) = smooth.written {
+            at_once.push(Effect::Store(waits, g.and(waits, smooth.condition)));
+        }
         between.add(level, at_once, rearm(g, smooth, g.constant(0.0)));
     }
     [on_rows.into_sets(), between.into_sets()]
+}
+
+/// The solver leaves a rise that a host has caused to the next row.
+fn unless_waiting(g: &Graph, reset: &Reset) -> Reset {
+    let Some(WrittenRise { waits, .. }) = reset.written else { return *reset };
+    Reset { is_live: g.and(reset.is_live, g.not(waits)), ..*reset }
 }
 
 /// Whether a jump `now` is another than the one that the other side has `last` made.

@@ -1,17 +1,28 @@
 //! Gives each shown value a slot, from which the host reads it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compiler::model::{Dynamics, Shown};
 use crate::compiler::schedule::{Alias, Effects};
 use crate::ir::elements::Element;
 use crate::ir::{Effect, Graph, Level, Op, Slot, Term};
 
+/// When a shown value is up to date without the stores that wait until the host asks.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Freshness {
+    /// It is a state or a variable itself.
+    Always,
+    /// The row has stored it as it settled.
+    UntilWritten,
+    Never,
+}
+
 #[derive(Default)]
 pub(super) struct Placement {
     /// One for each shown value.
     pub slots: Vec<Slot>,
-    /// The same, but for an element of a loop: one slot holds all of those, so that the loop stores them.
+    pub freshness: Vec<Freshness>,
+    /// The same slots, but for an element of a loop: one slot holds all of those, so that the loop stores them.
     pub holders: Vec<Slot>,
     pub aliases: Vec<Alias>,
     /// The stores that wait until the host asks.
@@ -22,6 +33,7 @@ impl Placement {
     pub fn of(g: &Graph, model: &mut Dynamics) -> Self {
         let mut placement = Self::default();
         let mut stored: FxHashMap<(Level, Term, bool), Slot> = FxHashMap::default();
+        let mut stored_again = FxHashSet::default();
         for &Shown { mut level, mut term, is_lazy } in &model.shown {
             let is_there = |it: &Element| it.index < model.group_sizes[it.group.0 as usize];
             let element = Element::of(g, term).filter(|it| level.is_none() && is_there(it));
@@ -42,6 +54,17 @@ impl Placement {
                     slot
                 }
             };
+            let freshness = match g.op(term) {
+                Op::Load(_) => Freshness::Always,
+                _ if stored.contains_key(&(level, term, false)) => Freshness::UntilWritten,
+                _ => Freshness::Never,
+            };
+            let may_be_written = is_lazy && model.steering.is_some();
+            if may_be_written && freshness == Freshness::UntilWritten && stored_again.insert(holder)
+            {
+                placement.lazy.push((level, Effect::Store(holder, term)));
+            }
+            placement.freshness.push(freshness);
             placement.holders.push(holder);
             placement.slots.push(match element {
                 Some(Element { index, .. }) if g.level(holder).is_some() => {

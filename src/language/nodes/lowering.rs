@@ -454,7 +454,7 @@ pub trait Tree: Diagram {
     fn send(&mut self, assignments: NodeId, filter: Option<NodeId>) -> Result<()>;
     fn say(&mut self, phrases: Vec<Phrase>);
     fn pause_if(&mut self, condition: Term);
-    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term;
+    fn call_host(&mut self, function: super::HostCall, arguments: &[Term]) -> Term;
     /// Makes a symbol readable as `name.state`.
     fn show_state(&mut self, symbol: Term);
     /// Counts that a transition is taken, for coverage.

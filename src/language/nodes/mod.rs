@@ -27,7 +27,7 @@ use rustc_hash::FxHashMap;
 
 pub use arguments::{Arguments, NodeId, ReadDesign};
 pub use behavior::Behavior;
-pub use behaviors::{HOOKS, PRIORITY, TRANSITION};
+pub use behaviors::{HOOKS, HostCall, Occasion, PRIORITY, TRANSITION};
 pub use block::{Block, Use};
 pub use blocks::{MOST_STATES_LEFT_OPEN, Phi, as_last_sampled, checked_index, phi_times, pick};
 pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};

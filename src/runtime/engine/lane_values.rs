@@ -80,6 +80,16 @@ impl Lanes for LaneValues {
 }
 
 impl LaneValues {
+    #[inline]
+    pub fn as_array(&self) -> &[f64; LANES] {
+        &self.0
+    }
+
+    #[inline]
+    pub fn as_array_mut(&mut self) -> &mut [f64; LANES] {
+        &mut self.0
+    }
+
     /// # Safety
     ///
     /// The processor must have the instruction set that `WIDTH` stands for.

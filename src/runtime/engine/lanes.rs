@@ -72,6 +72,31 @@ impl RunLanes {
         }
     }
 
+    /// Copies the cells of all lanes from other runs of the same program.
+    pub fn copy_from(&mut self, other: &Self) {
+        for at in 0..self.copied.len() {
+            let cells = self.copied[at].clone();
+            self.cells_mut()[cells.clone()].copy_from_slice(&other.cells()[cells]);
+        }
+    }
+
+    /// Copies in one of other runs of the same program.
+    pub fn copy_lane(&mut self, lane: usize, other: &Self, other_lane: usize) {
+        let (to, _) = self.memory.as_mut_slice().as_chunks_mut::<LANES>();
+        for cells in &self.copied {
+            for (to, from) in to[cells.clone()].iter_mut().zip(&other.cells()[cells.clone()]) {
+                to[lane] = from.as_array()[other_lane];
+            }
+        }
+        self.live |= 1 << lane;
+    }
+
+    /// Trades its runs for others of the same program. Each keeps its buffers.
+    pub fn swap_runs(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.memory, &mut other.memory);
+        std::mem::swap(&mut self.live, &mut other.live);
+    }
+
     pub fn copy_in(&mut self, lane: usize, run: &[f64]) {
         let cells = self.memory.as_mut_slice();
         for cell in self.copied.iter().cloned().flatten() {

@@ -45,7 +45,7 @@ use std::sync::{Arc, Mutex};
 pub use blame::Blame;
 use dispatcher::Dispatcher;
 pub use lane_values::LaneValues;
-pub use lanes::{Backoff, LANES, RunLanes};
+pub use lanes::{Backoff, LANES, RunLanes, lanes_of};
 pub use mail::Message;
 use memory::Memory;
 pub use native::{Native, NativeRuns};
@@ -152,6 +152,7 @@ impl Machine {
     #[inline(always)]
     pub fn run(&mut self, procedure: ProcedureId) -> Result<(), Stop> {
         let Self { dispatcher, worker } = self;
+        dispatcher.threads.renew_after_fork();
         match dispatcher.threads.pool(&dispatcher.runtime) {
             // From inside the pool, a parallel loop starts without waking a thread to wait for it.
             Some(pool) => pool.install(|| dispatcher.call(worker, procedure)),
@@ -233,7 +234,7 @@ impl Machine {
     }
 
     /// In an array, `agent` counts on through the cells of all agents.
-    fn offset(&self, slot: Slot, agent: usize) -> usize {
+    pub fn offset(&self, slot: Slot, agent: usize) -> usize {
         let place = self.dispatcher.runtime.program.place(slot);
         place.offset + if place.space == Space::Agent || place.len > 1 { agent } else { 0 }
     }

@@ -43,6 +43,18 @@ pub struct Threads {
     pool: Option<rayon::ThreadPool>,
     /// One for each thread of the pool.
     helpers: Vec<Mutex<Worker>>,
+    /// The process in which the pool's threads run.
+    process: u32,
+}
+
+fn new_pool(threads: usize) -> Option<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.abandon_after_fork();
+    }
 }
 
 impl Threads {
@@ -51,10 +63,28 @@ impl Threads {
         if count <= 1 {
             return Self::default();
         }
-        let Ok(pool) = rayon::ThreadPoolBuilder::new().num_threads(count).build() else {
-            return Self::default();
-        };
-        Self { pool: Some(pool), helpers: (0..count).map(|_| Mutex::new(new_helper())).collect() }
+        let Some(pool) = new_pool(count) else { return Self::default() };
+        let helpers = (0..count).map(|_| Mutex::new(new_helper())).collect();
+        Self { pool: Some(pool), helpers, process: std::process::id() }
+    }
+
+    /// A forked child has the pool but not its threads, which may have held its locks. Returns whether
+    /// this is such a child.
+    #[inline]
+    fn abandon_after_fork(&mut self) -> bool {
+        let is_forked = self.pool.is_some() && self.process != std::process::id();
+        if is_forked {
+            std::mem::forget(self.pool.take());
+        }
+        is_forked
+    }
+
+    #[inline]
+    pub fn renew_after_fork(&mut self) {
+        if self.abandon_after_fork() {
+            self.pool = new_pool(self.helpers.len());
+            self.process = std::process::id();
+        }
     }
 
     /// The pool, if there is one and the run is not traced.

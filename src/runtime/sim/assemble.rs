@@ -2,7 +2,8 @@
 
 use crate::compiler::model::{Dynamics, Outputs};
 use crate::compiler::step::{self, RowLoop};
-use crate::compiler::system::{EntryPoint, Interface, System};
+use crate::compiler::system::flow::DataFlow;
+use crate::compiler::system::{EntryPoint, Interface, System, prune};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Graph, Program, print};
 use crate::numerics::solver::Method;
@@ -24,6 +25,10 @@ pub fn assemble(
     prints: bool,
 ) -> Result<Assembly> {
     let lowered_slots = g.slots().count() as u32;
+    if !outputs.ports.inputs.is_empty() {
+        // The plant that a host stands in for must not fail, nor call for shorter steps.
+        prune::unneeded_parts(g, &DataFlow::new(g, &model), &mut model);
+    }
     let mut system = System::new(g, &mut model, outputs, step::timing(method));
     let rows = step::fuse(&mut system, method)?;
     system.procedure(EntryPoint::Outputs);

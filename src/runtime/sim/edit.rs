@@ -2,58 +2,43 @@
 //!
 //! Each slot's value moves by its place in the model's text, since its number may have changed.
 
-use std::sync::Arc;
-
-use super::{Compiled, Engine, Error, Run};
+use super::variants::Changes;
+use super::{Engine, Error, Run, Setup};
 use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::foundation::syntax::document::Item;
-use crate::foundation::syntax::{text, yaml};
 use crate::ir::Level;
 use crate::language::design::owner_index;
-use crate::language::read::Edits;
 use crate::language::read::files::with_value;
 
-/// The model with a subtree, given as YAML, worked into its edits.
-fn edited(
-    model: &Compiled,
-    subtree: &str,
-    edit: impl FnOnce(&mut Edits, Item),
-) -> Result<Arc<Compiled>, Error> {
-    let mut document = model.document.clone();
-    let mut report = Report::default();
-    let subtree = text::normalize(subtree);
-    let item =
-        yaml::parse(document.sources.add_text("<subtree>", &*subtree), &subtree, &mut report);
-    edit(&mut document.edits, item.ok_or_else(|| Error::refusal(&report, &document.sources))?);
-    // The state that the run began from need not fit the new subtree.
-    document.from = None;
-    document.edits.symbols = model.design.symbols.iter().cloned().collect();
-    document.compile(&model.options, &model.requests, report)
-}
-
 impl Run {
-    pub fn replace(&mut self, name: &str, subtree: &str) -> Result<(), Error> {
+    fn edited(&self, setup: &Setup, edit: impl FnOnce(&mut Changes)) -> Setup {
+        let mut edited = setup.clone();
+        let changes = &mut edited.form.changes;
+        changes.symbols = self.model.design.symbols.iter().map(ToString::to_string).collect();
+        edit(changes);
+        edited
+    }
+
+    /// After an error, the run and its setup are as they were.
+    pub fn replace(&mut self, setup: &mut Setup, name: &str, subtree: &str) -> Result<(), Error> {
         let all = &self.model.outputs.host.replaceable;
         let slot = all.get(name).cloned().ok_or_else(|| {
             Diagnostic::plain(format!("there is no `slot` called `{name}`"))
                 .hint(suggest(name, all.keys().map(String::as_str)))
         })?;
-        let model = edited(&self.model, subtree, |edits, item| {
+        let mut edited = self.edited(setup, |changes| {
             // Subtrees that were put inside the old one go with it.
-            let inner = |own: &String| {
-                self.model
-                    .outputs
-                    .host
-                    .replaceable
-                    .get(own)
-                    .is_some_and(|other| other.within.iter().any(|outer| outer == name))
+            let is_inner = |own: &String| {
+                all.get(own).is_some_and(|other| other.within.iter().any(|outer| outer == name))
             };
-            edits.subtrees.retain(|own, _| !inner(own));
-            edits.subtrees.insert(name.to_owned(), item);
-        })?;
+            changes.subtrees.retain(|own, _| !is_inner(own));
+            changes.subtrees.insert(name.to_owned(), subtree.to_owned());
+        });
+        let model = self.model_of(&mut edited)?;
         let mut old = Run::resume(&self.snapshot()?, self.interrupt())?;
         old.evict(slot.evicted, slot.number)?;
         self.go_on_as(old.moved_into(&model, Some(name), &[])?);
+        *setup = edited;
         Ok(())
     }
 
@@ -79,15 +64,17 @@ impl Run {
         Ok(self.moved_into(&model, None, &[])?.brief(columns, agent, 17, MOST_ELEMENTS))
     }
 
-    pub fn add_goal(&mut self, goal: &str) -> Result<(), Error> {
+    /// After an error, the run and its setup are as they were.
+    pub fn add_goal(&mut self, setup: &mut Setup, goal: &str) -> Result<(), Error> {
         let outputs = &self.model.outputs;
         let number = outputs.host.births.map_or(0.0, |births| self.slot(births)) + 1.0;
-        let model = edited(&self.model, goal, |edits, item| {
-            edits.goals.retain(|name, _| {
+        let mut edited = self.edited(setup, |changes| {
+            changes.goals.retain(|name, _| {
                 outputs.host.goals.get(name).is_some_and(|&born| self.slot(born) != 0.0)
             });
-            edits.goals.insert(format!("goal {number}"), item);
-        })?;
+            changes.goals.insert(format!("goal {number}"), goal.to_owned());
+        });
+        let model = self.model_of(&mut edited)?;
         let slots = model
             .outputs
             .host
@@ -99,6 +86,7 @@ impl Run {
         let next =
             self.moved_into(&model, None, &slots.map(|slot| (slot, number)).collect::<Vec<_>>())?;
         self.go_on_as(next);
+        *setup = edited;
         Ok(())
     }
 }

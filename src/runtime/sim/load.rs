@@ -58,8 +58,8 @@ pub struct Compiled {
     pub design: Arc<Design>,
     pub outputs: Arc<Outputs>,
     pub clock: Clock,
-    pub(super) first_row: Option<FirstRow>,
-    pub(super) stored_solver: Option<StoredSolver>,
+    pub(super) first_row: Option<Arc<FirstRow>>,
+    pub(super) stored_solver: Option<Arc<StoredSolver>>,
     /// The row up to which error control plans its steps.
     pub(super) horizon: f64,
     pub system: Arc<Interface>,
@@ -218,6 +218,13 @@ impl Document {
         Text::new(text, Span::new(self.sources.add_text(flag, text), 0, text.len()))
     }
 
+    /// The error for an infinite `until`, where nobody steps the run.
+    pub fn endless(&self) -> Diagnostic {
+        let until = self.item.get("solver").and_then(|solver| solver.get("until"));
+        Diagnostic::error(until.unwrap_or(&self.item).span(), "this run would never end")
+            .hint("give a finite `until`; only a program that steps the model can do without")
+    }
+
     /// The row on which the model would end without `--until`.
     fn own_last_row(&self) -> Option<f64> {
         let solver = self.item.get("solver")?.with("until", self.own_end.clone());
@@ -241,6 +248,10 @@ impl Document {
             let requests = &Requests { state, names: state || requests.names, ..requests.clone() };
             let (_, design, Checked { graph, dynamics, mut outputs }) =
                 self.check(requests, &mut report)?;
+            if outputs.settings.last_row.is_infinite() && !options.may_be_endless {
+                report.add(self.endless());
+                return Err(Error::refusal(&report, &self.sources));
+            }
             let clock = dynamics.clock;
             let assembly =
                 assemble(&graph, dynamics, &mut outputs, self.method(&design), requests.ir);
@@ -283,8 +294,8 @@ impl Document {
                 controlled: OnceLock::new(),
             };
             if let Some(state) = model.document.from.clone() {
-                model.first_row = Some(state.fit_to(&model)?);
-                model.stored_solver = StoredSolver::of(&model, &state)?;
+                model.first_row = Some(state.fit_to(&model)?.into());
+                model.stored_solver = StoredSolver::of(&model, &state)?.map(Arc::new);
             }
             Ok(Arc::new(model))
         })
@@ -349,8 +360,8 @@ impl Compiled {
             design: self.design.clone(),
             outputs: self.outputs.clone(),
             clock: self.clock,
-            first_row: None,
-            stored_solver: None,
+            first_row: self.first_row.clone(),
+            stored_solver: self.stored_solver.clone(),
             horizon: self.horizon,
             system: self.system.clone(),
             rows: self.rows.clone(),
@@ -366,6 +377,13 @@ impl Compiled {
             warnings: OnceLock::new(),
         })
     }
+
+    /// Each cell that a run is given, with its place among the given numbers.
+    pub(super) fn given_cells(&self) -> impl Iterator<Item = (usize, usize)> {
+        let open = self.outputs.params.open.iter();
+        open.flat_map(|&(first, slot)| self.program.cells(&[slot]).zip(first..))
+    }
+
     pub(super) fn is_known_unstable(&self) -> bool {
         self.find_warnings().is_unstable
     }

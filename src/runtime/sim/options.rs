@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Error;
-use crate::runtime::engine::HostFunction;
+use super::run::{Answer, Call, Handler};
+use crate::language::nodes::Occasion;
 
 /// What runs the model. Both give the same bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub enum Engine {
 /// Settings that override the model's own. A value may be a number or an expression.
 #[derive(Clone, Default)]
 pub struct Options {
-    pub(crate) functions: Vec<(String, HostFunction)>,
+    pub(crate) functions: Vec<(String, Handler)>,
     pub(crate) params: Vec<(String, String)>,
     pub(crate) solver: Vec<(&'static str, String)>,
     pub(crate) record: Option<Vec<String>>,
@@ -30,6 +31,8 @@ pub struct Options {
     pub(crate) engine: Engine,
     pub(crate) threads: usize,
     pub(crate) interrupt: Arc<AtomicBool>,
+    /// Whether `until` may be infinite, since a host decides when a run ends.
+    pub(crate) may_be_endless: bool,
 }
 
 impl fmt::Debug for Options {
@@ -75,7 +78,7 @@ impl Options {
         self.solver("dt", dt)
     }
 
-    /// The end of the run.
+    /// The end of the run. For a simulation or a batch it may be infinite.
     pub fn until(self, until: impl Display) -> Self {
         self.solver("until", until)
     }
@@ -127,15 +130,31 @@ impl Options {
 
     /// As [`Options::function`]. An error ends the run, and is the `source` of the run's error.
     pub fn try_function(
-        mut self,
+        self,
         name: &str,
         function: impl Fn(&[f64]) -> Result<f64, Box<dyn std::error::Error + Send + Sync>>
         + Send
         + Sync
         + 'static,
     ) -> Self {
+        self.action(name, move |call| match call.occasion {
+            Occasion::Halt => Ok(Answer::Failure),
+            Occasion::Start | Occasion::Tick => function(call.values).map(Answer::Value),
+        })
+    }
+
+    /// As [`Options::try_function`], for a function that is a whole action. In a `perform` node it may
+    /// answer that it is running, and is told when it is halted. It can also name the symbols in its `args`.
+    pub fn action(
+        mut self,
+        name: &str,
+        function: impl Fn(&Call) -> Result<Answer, Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
         self.functions
-            .push((name.to_owned(), Arc::new(move |values| function(values).map_err(Arc::from))));
+            .push((name.to_owned(), Arc::new(move |call| function(call).map_err(Arc::from))));
         self
     }
 

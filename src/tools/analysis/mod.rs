@@ -11,6 +11,7 @@ mod fit;
 mod free;
 mod frequency;
 mod linearize;
+mod matrices;
 mod sides;
 mod slides;
 mod trim;
@@ -20,6 +21,7 @@ pub use fit::{DataFile, Fit, fit};
 pub use free::FreeParam;
 pub use frequency::{Bode, HIGHEST_FREQUENCY, LOWEST_FREQUENCY, Ports, bode, frequencies_between};
 pub use linearize::{StateSpace, linearize};
+pub use matrices::{Eigenvalue, Matrices};
 pub use trim::{TrimGoal, Trimmed, trim};
 pub use tune::tune;
 

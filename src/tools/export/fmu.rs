@@ -84,7 +84,7 @@ fn zipped(files: Vec<(String, Vec<u8>)>) -> zip::result::ZipResult<Vec<u8>> {
 
 pub fn pack(c: &Translation, version: FmiVersion, warnings: &mut Vec<Warning>) -> Result<Vec<u8>> {
     let prefix = &c.writer.prefix;
-    let mut functions = c.model.outputs.host.functions.iter();
+    let mut functions = c.model.outputs.host.functions.iter().map(|call| &call.name);
     if let Some(call) = functions.find(|name| c.writer.host_functions.contains_key(name.as_str())) {
         return Err(Diagnostic::error(call.span, "an FMU has no host that could supply a `call`")
             .hint("export it with `--to c`, or use an input and an output"));

@@ -204,7 +204,7 @@ impl FunctionWriter<'_> {
     }
 
     fn call_host(&mut self, function: usize, arguments: &[Slot], result: Slot) -> String {
-        let written = self.model.outputs.host.functions[function].as_str();
+        let written = self.model.outputs.host.functions[function].name.as_str();
         if !self.host_functions.contains_key(written) {
             let name = format!("{}_call_{}", self.prefix, identifier(written));
             self.host_functions.insert(written.to_owned(), self.names.new_name(&name));

@@ -17,7 +17,6 @@ mod find;
 mod finished;
 mod models;
 mod plan;
-mod reruns;
 mod runner;
 #[cfg(feature = "cli")]
 mod summary;
@@ -37,7 +36,6 @@ pub use find::Finding;
 pub use finished::{FinishedRuns, SweptRun};
 pub(crate) use models::Models;
 pub use plan::{Plan, Values};
-pub use reruns::Reruns;
 pub use runner::Sweep;
 #[cfg(feature = "cli")]
 pub use summary::{Measure, Summary};

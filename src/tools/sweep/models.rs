@@ -53,7 +53,7 @@ impl Kept {
         families.find_map(|family| family.by_baked_values.get(&family.key(case)))
     }
 
-    fn add(&mut self, case: &[Cell], model: Arc<Compiled>, most: usize) {
+    fn add(&mut self, case: &[Cell], model: Arc<Compiled>) {
         let is_baked: Vec<_> =
             (0..case.len()).map(|at| model.outputs.params.baked.contains(&at)).collect();
         let known = self.0.iter().position(|family| family.is_baked == is_baked);
@@ -61,7 +61,7 @@ impl Kept {
             Some(at) => self.0.remove(at),
             None => Family { is_baked, by_baked_values: FxHashMap::default() },
         };
-        if family.by_baked_values.len() >= most {
+        if family.by_baked_values.len() >= MOST_KEPT {
             family.by_baked_values.clear();
         }
         family.by_baked_values.insert(family.key(case), model);
@@ -77,7 +77,6 @@ pub struct Models {
     /// Of the values of a case: the params, and then the seed. A case without a seed has the model's.
     names: Vec<String>,
     kept: Mutex<Kept>,
-    most_kept: usize,
 }
 
 impl Models {
@@ -88,19 +87,7 @@ impl Models {
         mut names: Vec<String>,
     ) -> Self {
         names.push(SEED.into());
-        Self {
-            document,
-            options: options.clone(),
-            requests,
-            names,
-            kept: Mutex::default(),
-            most_kept: MOST_KEPT,
-        }
-    }
-
-    /// Keeps fewer of the models whose code depends on a case's values.
-    pub fn keeping(self, most_kept: usize) -> Self {
-        Self { most_kept, ..self }
+        Self { document, options: options.clone(), requests, names, kept: Mutex::default() }
     }
 
     fn document_of(&self, names: &[String], case: &[Cell], report: &mut Report) -> Document {
@@ -121,7 +108,6 @@ impl Models {
             requests: self.requests.clone(),
             names: self.names.clone(),
             kept: Mutex::default(),
-            most_kept: self.most_kept,
         }
     }
 
@@ -179,18 +165,6 @@ impl Models {
         seed.finite().is_some_and(|seed| is_whole(seed) && seed <= Clock::MOST_STEPS)
     }
 
-    /// The model of a case, in code that it shares with others. `None` if it needs its own.
-    pub fn borrowing(&self, case: &[Cell]) -> Option<Arc<Compiled>> {
-        let given = numbers(case);
-        if !self.has_valid_seed(case) {
-            return None;
-        }
-        let lender = self.open(case).ok()?;
-        let document = self.document_of(&self.names, case, &mut Report::default());
-        let model = lender.lend(document, &self.options, given);
-        Run::can_start(&model).then_some(model)
-    }
-
     /// The run of a case, on its first row. `spare` is an old run, whose memory is used again.
     pub(super) fn start(&self, case: &[Cell], spare: Option<Run>) -> Result<Run, Error> {
         let given = numbers(case);
@@ -230,7 +204,7 @@ impl Models {
             open.push(value.finite().map(|_| own));
         }
         let model = self.compile(self.options.engine, &self.names, case, open)?;
-        self.kept().add(case, model.clone(), self.most_kept);
+        self.kept().add(case, model.clone());
         Ok(model)
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 
 use super::rows::{Cell, NextRow, RowSource};
+use crate::compiler::model::Column;
 use crate::foundation::syntax::table::{Extent, truth};
 use crate::ir::Level;
 use crate::language::design::owner_index;
@@ -70,6 +71,55 @@ impl Trace {
             level,
             columns,
             symbols: model.design.symbols.iter().map(|symbol| symbol.to_string()).collect(),
+        }
+    }
+
+    /// One row with no `t`.
+    pub(crate) fn of_results(model: &Compiled, values: &[f64]) -> Self {
+        let series = |(column, &value): (&Column, &f64)| Series {
+            name: column.name.clone(),
+            is_symbol: column.is_symbol,
+            values: vec![value],
+        };
+        let columns: Vec<_> = model.outputs.results.iter().zip(values).map(series).collect();
+        let is_symbol = columns.iter().any(|column| column.is_symbol);
+        let symbols = model.design.symbols.iter().filter(|_| is_symbol).map(ToString::to_string);
+        Self { columns, symbols: symbols.collect(), level: None }
+    }
+
+    /// Drops the rows from this time on.
+    pub(crate) fn truncate(&mut self, time: f64) {
+        let rows = self.times().partition_point(|&own| own < time);
+        for column in &mut self.columns {
+            column.values.truncate(rows);
+        }
+    }
+
+    /// Gets ready for the rows of an edited model. A column is NaN where its node is not there.
+    pub(crate) fn adopt(&mut self, model: &Compiled) {
+        self.fill_gaps();
+        let mut new = Self::for_level(model, self.level);
+        for column in &mut new.columns {
+            column.values = match self.columns.iter().position(|old| old.name == column.name) {
+                Some(at) => self.columns.remove(at).values,
+                None => Vec::new(),
+            };
+        }
+        // The columns that take rows must be the last.
+        let first_recorded = 1 + usize::from(self.level.is_some());
+        new.columns.splice(first_recorded..first_recorded, self.columns.drain(..));
+        if new.symbols.len() < self.symbols.len() {
+            new.symbols = std::mem::take(&mut self.symbols);
+        }
+        *self = new;
+        self.fill_gaps();
+    }
+
+    /// Makes the columns that have taken no rows as long as the others.
+    pub(crate) fn fill_gaps(&mut self) {
+        let rows = self.times().len();
+        for column in &mut self.columns {
+            column.values.resize(rows, f64::NAN);
         }
     }
 

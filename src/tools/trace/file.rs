@@ -89,6 +89,16 @@ fn refuse_if_among(path: &Path, others: &[PathBuf], what: &str) -> Result<(), Er
     Ok(())
 }
 
+/// What the files that are made of a model are named after.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().map_or("model".into(), |stem| stem.to_string_lossy().into_owned())
+}
+
+/// Whether a file's name has this ending, in any case.
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
 pub fn refuse_overwriting(path: &Path, inputs: &[PathBuf]) -> Result<(), Error> {
     refuse_if_among(path, inputs, "an input")
 }

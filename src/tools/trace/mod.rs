@@ -27,7 +27,7 @@ pub use columns::{Trace, symbol_index};
 #[cfg(feature = "cli")]
 pub use csv::CsvWriter;
 #[cfg(feature = "cli")]
-pub use file::{Claims, Output, destination, is_stream, refuse_overwriting};
+pub use file::{Claims, Output, destination, has_extension, is_stream, refuse_overwriting, stem};
 #[cfg(feature = "cli")]
 pub use pedpy::PedpyWriter;
 pub use recording::Recording;

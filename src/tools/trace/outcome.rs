@@ -45,6 +45,11 @@ impl RunOutcome {
         self.verdicts.iter().filter_map(Judgement::violation)
     }
 
+    /// Their reports, as `blocktree test` prints them.
+    pub fn failures(&self, model: &Compiled) -> Vec<String> {
+        self.violations().map(|one| one.diagnostic.render(model.sources())).collect()
+    }
+
     /// The number of the check that failed earliest in the run.
     pub fn first_failed(&self) -> Option<usize> {
         let times = self.verdicts.iter().enumerate().filter_map(|(check, verdict)| {
@@ -111,6 +116,25 @@ impl Judge {
             let parts = meter.parts(run);
             outcome.margins = MarginMeter::margins(&parts, &outcome.verdicts);
             outcome.leads = parts.concat();
+        }
+        outcome
+    }
+
+    /// What has come so far of a run that a host steps. It cannot be run again, so a violation tells the
+    /// values that its check read only on its own row.
+    pub fn so_far(&self, run: &mut Run, rows: Option<&Trace>) -> RunOutcome {
+        let mut outcome = self.conclude(run, Ok(()), None, &mut ());
+        if outcome.fault.is_some() {
+            return outcome;
+        }
+        outcome.verdicts = self.verdicts_so_far(run, rows);
+        for (verdict, monitor) in outcome.verdicts.iter_mut().zip(&run.model.outputs.monitors) {
+            if let Judgement::Failed(violation) = verdict
+                && violation.row == Some(run.row())
+                && !monitor.witnesses.is_empty()
+            {
+                violation.add_values(run, monitor);
+            }
         }
         outcome
     }

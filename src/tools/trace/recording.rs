@@ -1,19 +1,19 @@
 //! A whole run in memory, as the Rust API and Python present it.
 
 use super::Trace;
-use super::columns::Series;
+use super::outcome::RunOutcome;
 use super::verdict::Judge;
-use crate::foundation::diagnostic::{FileCache, texts};
-use crate::runtime::sim::{Error, Recorder, Run, SpokenLine};
+use crate::foundation::diagnostic::texts;
+use crate::runtime::sim::{Compiled, Error, Recorder, Run, SpokenLine};
 
 /// The rows, results, failed checks and messages of a whole run.
 #[derive(Clone, Debug)]
 pub struct Recording {
-    trace: Trace,
-    groups: Vec<(String, Trace)>,
-    results: Trace,
-    failures: Vec<String>,
-    messages: Vec<String>,
+    pub(crate) trace: Trace,
+    pub(crate) groups: Vec<(String, Trace)>,
+    pub(crate) results: Trace,
+    pub(crate) failures: Vec<String>,
+    pub(crate) messages: Vec<String>,
 }
 
 impl Recording {
@@ -42,32 +42,28 @@ impl Recording {
         &self.messages
     }
 
-    /// Takes a run to its end. References are read through `cache`.
-    pub(crate) fn of(run: &mut Run, every: u64, mut cache: FileCache) -> Result<Self, Error> {
-        let model = run.model.clone();
-        let judge = Judge::new(&model, &mut cache);
+    /// One without rows.
+    pub(crate) fn new(model: &Compiled, judge: &Judge) -> Self {
         let group =
-            |group| (model.design.group_name(group).into(), Trace::for_level(&model, Some(group)));
-        let mut recording = Self {
-            trace: Trace::for_model(&model),
+            |group| (model.design.group_name(group).into(), Trace::for_level(model, Some(group)));
+        Self {
+            trace: Trace::for_model(model),
             groups: model.recorded_groups().map(group).collect(),
-            results: Trace::for_model(&model),
+            results: Trace::of_results(model, &[]),
             failures: Vec::new(),
             messages: texts(&judge.warnings),
-        };
-        let mut outcome = judge.run(run, every, &mut recording);
-        if let Some(fault) = outcome.fault {
-            return Err(fault);
         }
-        outcome.add_values(run)?;
+    }
 
-        let results = model.outputs.results.iter().zip(&outcome.results).map(|(column, &value)| {
-            Series { name: column.name.clone(), is_symbol: column.is_symbol, values: vec![value] }
-        });
-        recording.results.columns = results.collect();
-        let failures = outcome.violations().map(|one| one.diagnostic.render(model.sources()));
-        recording.failures = failures.collect();
-        Ok(recording)
+    /// Takes in what has come of the run.
+    pub(crate) fn conclude(&mut self, model: &Compiled, outcome: &RunOutcome) {
+        self.results = Trace::of_results(model, &outcome.results);
+        self.failures = outcome.failures(model);
+    }
+
+    /// The traces of the model and of its groups.
+    pub(crate) fn traces_mut(&mut self) -> impl Iterator<Item = &mut Trace> {
+        std::iter::once(&mut self.trace).chain(self.groups.iter_mut().map(|(_, trace)| trace))
     }
 }
 

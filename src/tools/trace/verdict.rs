@@ -135,6 +135,20 @@ impl Judge {
         self.references.iter().any(Option::is_some)
     }
 
+    /// As [`Judge::verdicts`], with the checks that have failed for good in a run that still goes on.
+    pub(super) fn verdicts_so_far(&self, run: &Run, rows: Option<&Trace>) -> Vec<Judgement> {
+        let mut verdicts = self.verdicts(run, rows);
+        for (verdict, monitor) in verdicts.iter_mut().zip(&run.model.outputs.monitors) {
+            if let Verdict::Rows { failed, undefined, .. } = monitor.verdict
+                && monitor.claim != Claim::Finally
+                && [failed, undefined].iter().any(|&row| run.get(row, 0) >= 0.0)
+            {
+                *verdict = judge_monitor(run, monitor).into();
+            }
+        }
+        verdicts
+    }
+
     /// The run must have been inspected.
     pub(super) fn verdicts(&self, run: &Run, rows: Option<&Trace>) -> Vec<Judgement> {
         let mut verdicts = Vec::new();

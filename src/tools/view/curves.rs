@@ -42,7 +42,7 @@ impl Bucket {
 }
 
 /// A value against time.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TimeCurve {
     buckets: Vec<Bucket>,
     rows: u64,
@@ -102,7 +102,7 @@ pub struct Band {
 }
 
 /// A value that is one of a few, kept as its changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Bands(Vec<Change>);
 
 impl Bands {
@@ -146,13 +146,14 @@ impl Bands {
 
 /// One value against another. Dropping rows would cut corners, so a long curve is inked into a
 /// raster, whose cells double whenever the curve leaves it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PhaseCurve {
     /// With a raster, only the latest.
     points: Vec<Point>,
     raster: Option<Raster>,
 }
 
+#[derive(Clone)]
 struct Raster {
     corner: [f64; 2],
     cell: [f64; 2],

@@ -28,6 +28,7 @@ pub struct DensityCells {
     cells: Vec<([Point; 2], Colour)>,
 }
 
+#[derive(Clone)]
 pub struct DensityMap {
     groups: Vec<Group>,
     from: f64,

@@ -40,6 +40,7 @@ pub(super) fn titled(
     }
 }
 
+#[derive(Clone)]
 pub struct Figure {
     title: String,
     panels: Vec<Panel>,

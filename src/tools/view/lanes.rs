@@ -29,6 +29,7 @@ const DEEPEST_INDENT: usize = 12;
 /// The least gap between a text and what follows it.
 const GAP: f64 = 8.0;
 
+#[derive(Clone)]
 struct Lane {
     name: String,
     depth: usize,
@@ -60,6 +61,7 @@ struct Look {
     colour: Colour,
 }
 
+#[derive(Clone)]
 pub struct Lanes {
     subject: Subject,
     lanes: Vec<Lane>,

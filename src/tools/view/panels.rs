@@ -29,7 +29,7 @@ const WIDEST_MARGIN: f64 = 380.0;
 const CLOSEST_TIMES: f64 = 1.0005;
 
 /// What a picture has had no room for, each as in "the first 40 of 52 panels".
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Cuts(pub Vec<String>);
 
 impl Cuts {
@@ -67,6 +67,7 @@ pub fn is_held(model: &Compiled, column: &Column) -> bool {
     model.system.held.get(column.value.0) == Some(&true)
 }
 
+#[derive(Clone)]
 struct Line<Points> {
     name: String,
     /// `None` for a curve that is given whole.
@@ -83,6 +84,7 @@ impl<Points: Default> Line<Points> {
     }
 }
 
+#[derive(Clone)]
 enum Content {
     Time(Vec<Line<TimeCurve>>),
     Lanes(Lanes),
@@ -132,6 +134,7 @@ impl Content {
 }
 
 /// A column of a file that is laid over a panel.
+#[derive(Clone)]
 struct Measured {
     name: String,
     /// The number of the line that has its name.
@@ -153,6 +156,7 @@ pub enum Description<'a> {
     Density(DensityCells),
 }
 
+#[derive(Clone)]
 pub struct Panel {
     title: Option<String>,
     content: Content,

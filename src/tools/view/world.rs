@@ -27,6 +27,7 @@ pub struct Limits {
 }
 
 /// The agents of one group on one row.
+#[derive(Clone)]
 struct Positions {
     /// Relative to the world's origin, so that single precision is enough. An agent that is not active is at NaN.
     places: Vec<(f32, f32)>,
@@ -34,12 +35,14 @@ struct Positions {
     serials: Vec<u32>,
 }
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub time: f64,
     pub shut: Shut,
     groups: Vec<Positions>,
 }
 
+#[derive(Clone)]
 struct Group {
     name: String,
     /// Its index among the model's observables.
@@ -83,6 +86,7 @@ impl Group {
     }
 }
 
+#[derive(Clone)]
 pub struct World {
     groups: Vec<Group>,
     site: Vec<Point>,

@@ -4,11 +4,11 @@ use super::super::assign::Stores;
 use super::super::{Context, Lowerer};
 use crate::compiler::model::Outcome;
 use crate::foundation::diagnostic::Result;
-use crate::foundation::syntax::document::Text;
 use crate::ir::{Effect, Level, ProcedureId, Slot, Statement, Term};
 use crate::language::design::Form;
 use crate::language::nodes::{
-    Diagram, EmitCode, Exits, Gate, NodeId, PRIORITY, Phrase, Property, Target, Tree, Value,
+    Diagram, EmitCode, Exits, Gate, HostCall, NodeId, PRIORITY, Phrase, Property, Target, Tree,
+    Value,
 };
 
 impl Tree for Lowerer<'_> {
@@ -147,7 +147,7 @@ impl Tree for Lowerer<'_> {
         self.slots.breakpoints.push((self.at.node, met));
     }
 
-    fn call_host(&mut self, function: &Text, arguments: &[Term]) -> Term {
+    fn call_host(&mut self, function: HostCall, arguments: &[Term]) -> Term {
         self.host_function(function, arguments)
     }
 

@@ -1,11 +1,40 @@
 //! Nodes that speak to the user, or to the program that runs the model.
 
 use crate::foundation::diagnostic::Result;
+use crate::foundation::syntax::document::Text;
+use crate::ir::Term;
 use crate::language::nodes::{
     Behavior, Ends, Exits, FaultMessage, Gate, Kind, Param, Phrase, Role, Runs,
 };
 
 const DO: Param = Param::child("do").optional();
+const CALL: &[Param] =
+    &[Param::new("function", Role::Text), Param::new("args", Role::Inputs).optional()];
+
+/// A place where a tree calls a function of the host.
+#[derive(Clone)]
+pub struct HostCall {
+    pub name: Text,
+    /// For each element of `args`.
+    pub are_symbols: Vec<bool>,
+    /// An action gets an [`Occasion`] before those, and may answer [`HostCall::RUNNING`].
+    pub is_action: bool,
+}
+
+impl HostCall {
+    pub const RUNNING: f64 = 2.0;
+}
+
+/// Why a tree calls the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// The node is ticked, and was not running. It is the only one for a `call`.
+    Start = 0,
+    /// It is ticked again.
+    Tick = 1,
+    /// It was running, and is halted.
+    Halt = 2,
+}
 
 pub const HOST: &[Kind] = &[
     Kind::behavior("say", &[Param::new("text", Role::Template), DO], Runs::AsItsChild, say)
@@ -29,7 +58,7 @@ pub const HOST: &[Kind] = &[
     ),
     Kind::behavior(
         "call",
-        &[Param::new("function", Role::Text), Param::new("args", Role::Inputs).optional()],
+        CALL,
         Runs::Never,
         call,
     )
@@ -37,6 +66,11 @@ pub const HOST: &[Kind] = &[
         "{call: ring_bell, args: [u, p]}",
         "Calls a function that the host program registered with the elements of `args`, and \
          returns its value.",
+    ),
+    Kind::behavior("perform", CALL, Runs::ByItself, perform).doc(
+        "{perform: ring_bell, args: [p]}",
+        "As `call`, for an action that takes time. The function answers success, failure or running \
+         on each tick. If the node is halted, the function is told, with the `args` of the last tick.",
     ),
 ];
 
@@ -80,19 +114,59 @@ fn before_child(
     Ok(())
 }
 
-fn call(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let g = b.g;
-    let function = b.text("function").expect("the reader requires it");
-    let arguments: Vec<_> =
-        b.all_numbers("args")?.into_iter().flat_map(|value| value.terms).collect();
-    let result = b.model.call_host(&function, &arguments);
-    let message = format!("the function `{}` returned {{}}, or panicked", function.text);
+/// The function of a node, and the elements of its `args`.
+fn function_and_arguments(b: &mut Behavior, is_action: bool) -> (HostCall, Vec<Term>) {
+    let name = b.text("function").expect("the reader requires it");
+    let mut function = HostCall { name, are_symbols: Vec::new(), is_action };
+    let mut arguments = Vec::new();
+    for node in b.list("args") {
+        let value = b.model.value(node, Gate::Open);
+        for (at, &term) in value.terms.iter().enumerate() {
+            let is_length = at == 0 && value.ty.is_queue();
+            function.are_symbols.push(value.ty.is_symbol && !is_length);
+            arguments.push(term);
+        }
+    }
+    (function, arguments)
+}
+
+fn answer_of(b: &mut Behavior, function: &HostCall, arguments: &[Term]) -> Term {
+    let answer = b.model.call_host(function.clone(), arguments);
+    let message = format!("the function `{}` returned {{}}, or panicked", function.name.text);
     b.model.checks().require(
-        g.not_finite(result),
-        result,
+        b.g.not_finite(answer),
+        answer,
         FaultMessage::Invalid { message, hint: "have it return 0 for a failure" },
     );
-    b.jump_if(g.not(result), exits.failure);
-    b.succeed_with(exits, result);
+    answer
+}
+
+fn call(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let (function, arguments) = function_and_arguments(b, false);
+    let answer = answer_of(b, &function, &arguments);
+    b.jump_if(b.g.not(answer), exits.failure);
+    b.succeed_with(exits, answer);
+    Ok(())
+}
+
+fn perform(b: &mut Behavior, exits: Exits) -> Result<()> {
+    let g = b.g;
+    let (function, arguments) = function_and_arguments(b, true);
+    let kept: Vec<_> = arguments.iter().map(|_| b.slot()).collect();
+    b.set_all(kept.iter().copied().zip(arguments));
+    let told = |occasion: Term| -> Vec<Term> {
+        std::iter::once(occasion).chain(kept.iter().map(|&slot| g.load(slot))).collect()
+    };
+    let number = |occasion: Occasion| g.constant(f64::from(occasion as u8));
+
+    let halt = b.procedure(|b| {
+        answer_of(b, &function, &told(number(Occasion::Halt)));
+    });
+    b.model.call_on_halt(halt);
+    let occasion = g.select(b.is_running(), number(Occasion::Tick), number(Occasion::Start));
+    let answer = answer_of(b, &function, &told(occasion));
+    b.jump_if(g.eq(answer, HostCall::RUNNING), exits.running);
+    b.jump_if(g.not(answer), exits.failure);
+    b.succeed(exits);
     Ok(())
 }

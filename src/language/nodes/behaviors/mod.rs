@@ -19,7 +19,7 @@ pub use actions::ACTIONS;
 pub use changing::CHANGING;
 pub use control::CONTROL;
 pub use decorators::DECORATORS;
-pub use host::HOST;
+pub use host::{HOST, HostCall, Occasion};
 pub use machine::{MACHINES, TRANSITION};
 pub use options::{HOOKS, PRIORITY};
 pub use sharing::SHARING;

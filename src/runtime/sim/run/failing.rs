@@ -15,7 +15,12 @@ impl Run {
     fn replay(&mut self, failed_row: f64) -> Result<(), Halt> {
         let mut blame = Blame::default();
         match self.checkpoint.take() {
-            Some(saved) => self.go_back_to(&saved).map_err(|error| self.refuse(error))?,
+            Some(saved) => {
+                self.go_back_to(&saved).map_err(|error| self.refuse(error))?;
+                if self.must_follow {
+                    let _ = self.follow();
+                }
+            }
             None => {
                 self.clear().map_err(|error| self.refuse(error))?;
                 self.begin(Some(&mut blame))?;
@@ -30,9 +35,8 @@ impl Run {
             for &(_, (slot, agent, value)) in writes {
                 self.machine.set(slot, agent, value);
             }
-            self.screen_next_step();
             // If this is what failed, it fails again below, where it is traced.
-            let _ = self.enter(Resume::Settle, self.row(), None);
+            let _ = self.follow();
         }
         if self.row() < failed_row - TRACED_ROWS {
             self.enter(Resume::Advance, failed_row - TRACED_ROWS, None)?;

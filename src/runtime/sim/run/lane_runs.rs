@@ -113,8 +113,8 @@ impl LaneRuns {
         model.first_row.is_none() && called.all(|procedure| model.lane_code(procedure).is_some())
     }
 
-    /// Ends all runs, and brings new ones to their first row. `given` has the value of an open param,
-    /// by the lane and the param's number.
+    /// Ends all runs, and brings new ones to their first row. `given` has the numbers that each is
+    /// given, by the lane and their place.
     pub fn start(
         &mut self,
         lanes: LaneMask,
@@ -122,8 +122,8 @@ impl LaneRuns {
     ) -> Result<(), Stop> {
         self.lanes.clear();
         self.lanes.live = lanes.bits();
-        for &(number, slot) in &self.model.outputs.params.open {
-            let cell = &mut self.lanes.cells_mut()[self.model.program.place(slot).offset];
+        for (cell, number) in self.model.given_cells() {
+            let cell = &mut self.lanes.cells_mut()[cell];
             for lane in lanes {
                 cell.put(lane, given(lane, number));
             }

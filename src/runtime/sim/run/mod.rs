@@ -2,6 +2,8 @@
 //! that an interrupt is seen soon and the clock is read seldom.
 
 mod audit;
+mod batch;
+mod calls;
 mod controlled;
 mod differences;
 mod failing;
@@ -15,6 +17,7 @@ mod queues;
 mod reading;
 mod saving;
 mod side_by_side;
+mod steering;
 mod supervised;
 
 use std::collections::VecDeque;
@@ -24,18 +27,19 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{Code, Compiled, Error, ErrorKind, SpokenLine, Stopwatch};
+use super::{Compiled, Error, ErrorKind, SpokenLine, Stopwatch, polling};
 use crate::compiler::step::Resume;
 use crate::compiler::system::EntryPoint;
-use crate::foundation::diagnostic::{Diagnostic, Warning};
-use crate::foundation::syntax::document::Text;
+use crate::foundation::diagnostic::Warning;
 use crate::ir::{ProcedureId, Slot};
 use crate::numerics::solver::adaptive::{Counts, Failure};
 use crate::numerics::solver::supervisor::Supervisor;
-use crate::runtime::engine::{Blame, HostFunction, Machine, Stop};
+use crate::runtime::engine::{Blame, Machine, Stop};
 use audit::Audit;
+pub use batch::Batch;
+pub use calls::{Answer, Call, Handler};
 use controlled::{Driver, SolverState};
-pub use moving::SavedRun;
+pub use moving::{SavedRun, StoredRun};
 pub use saving::StoredSolver;
 pub use side_by_side::{Ended, SideBySide};
 use supervised::{Examiner, Verdict};
@@ -46,9 +50,6 @@ const BATCH_SHRINKAGE: f64 = 0.75;
 /// Copying more memory than this is not worth it: a failed run is then replayed from its start.
 const LARGEST_CHECKPOINT: usize = 1 << 20;
 const BATCHES_PER_CHECKPOINT: u64 = 16;
-
-/// A checkpoint takes the journal's place once that has an entry for each so many cells of memory.
-const CELLS_PER_JOURNAL_ENTRY: usize = 4;
 
 /// Why a run did not reach its row.
 #[derive(Clone, Copy)]
@@ -106,6 +107,9 @@ pub struct Run {
     failure: Option<Error>,
     /// Whether the values that are computed on demand are those of this row.
     is_inspected: bool,
+    /// Whether the host has written into this row, and whether the coming step has yet to follow that.
+    is_written: bool,
+    must_follow: bool,
     checkpoint: Option<Box<SavedRun>>,
     /// What the host has written since the checkpoint, or the start, each after its row.
     journal: Vec<(f64, Write)>,
@@ -137,18 +141,6 @@ struct RowBatch {
     count: u64,
 }
 
-/// The function that the host has registered last under this name.
-fn host_function(model: &Compiled, name: &Text) -> Result<HostFunction, Error> {
-    let found = model.options.functions.iter().rfind(|function| function.0 == name.as_str());
-    found.map(|function| function.1.clone()).ok_or_else(|| {
-        let error =
-            Diagnostic::error(name.span, format!("no function `{}` is registered", name.text));
-        let hint = "`call` needs a host program, which registers it with `Options::function`";
-        Error::new(ErrorKind::Input, &error.hint(hint), model.sources())
-            .with_code(Code::MissingFunction)
-    })
-}
-
 impl Run {
     /// A run on its first row.
     pub fn start(model: &Arc<Compiled>) -> Result<Self, Error> {
@@ -162,7 +154,7 @@ impl Run {
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self, Error> {
         let options = &model.options;
-        let function = |name| host_function(model, name);
+        let function = |site| calls::function_for(model, site);
         let functions =
             model.outputs.host.functions.iter().map(function).collect::<Result<_, _>>()?;
         let fmus = model
@@ -197,10 +189,14 @@ impl Run {
             audit: if explains { Audit::new(model) } else { None },
             failure: None,
             is_inspected: false,
+            is_written: false,
+            must_follow: false,
             checkpoint: None,
             journal: Vec::new(),
             batch: RowBatch { rows: 1.0, end: 1.0, started: Stopwatch::start(), count: 0 },
-            explains: explains && model.outputs.is_self_contained(),
+            explains: explains
+                && model.outputs.is_self_contained()
+                && model.outputs.ports.inputs.is_empty(),
             lines: VecDeque::new(),
             warned: IndexMap::new(),
             given: model.given.clone(),
@@ -218,8 +214,12 @@ impl Run {
 
     /// Whether a model's first values pass their checks. It calls none of the host's functions.
     pub fn can_start(model: &Arc<Compiled>) -> bool {
-        let Ok(mut run) = Self::blank(model, false, Arc::default()) else { return false };
-        run.execute(model.system.procedure(EntryPoint::Start), None).is_ok()
+        Self::blank(model, false, Arc::default()).is_ok_and(|mut run| run.has_sound_start())
+    }
+
+    fn has_sound_start(&mut self) -> bool {
+        let start = self.origin.system.procedure(EntryPoint::Start);
+        self.clear().is_ok() && self.execute(start, None).is_ok()
     }
 
     /// A run that this flag interrupts, in place of the model's.
@@ -256,6 +256,7 @@ impl Run {
         run.first_writes.clear();
         run.journal.clear();
         run.is_inspected = false;
+        run.must_follow = false;
         Ok(run)
     }
 
@@ -273,10 +274,13 @@ impl Run {
     }
 
     fn give_params(&mut self) {
-        for &(number, slot) in &self.model.outputs.params.open {
-            self.machine.set(slot, 0, self.given[number]);
+        let memory = self.machine.memory_mut();
+        for (cell, place) in self.model.given_cells() {
+            // A model that is compiled again only to be looked at is not given its inputs.
+            memory[cell] = self.given.get(place).copied().unwrap_or(0.0);
         }
     }
+
     fn first_row(mut self) -> Result<Self, Error> {
         let outcome = self.begin(None);
         self.take_notes();
@@ -323,6 +327,7 @@ impl Run {
         mut blame: Option<&mut Blame>,
     ) -> Result<(), Halt> {
         self.is_inspected = false;
+        self.is_written = false;
         // A fixed step is part of the loop. Under error control, the loop is called for each row.
         loop {
             let mut until = target;
@@ -390,6 +395,9 @@ impl Run {
     /// Steps to the row `target`, or until the run is finished or meets a breakpoint.
     pub fn advance_to(&mut self, target: f64, listener: &mut impl Recorder) -> Result<(), Error> {
         self.check_alive()?;
+        if self.must_follow {
+            self.follow().map_err(|halt| self.fail(halt))?;
+        }
         self.machine.set(self.model.system.paused, 0, 0.0);
         while self.row() < target && !self.is_finished() && !self.is_paused() {
             // Between two batches the run is whole, and may go on later.
@@ -430,6 +438,7 @@ impl Run {
     }
 
     fn next_batch(&mut self) {
+        polling::poll(self.machine.interrupt());
         let old = &self.batch;
         let rows = if old.started.elapsed() < BATCH_TIME {
             old.rows * 2.0
@@ -487,18 +496,16 @@ impl Run {
         self.execute(self.model.system.procedure(entry), None).map_err(|stop| self.fail(stop))
     }
 
-    /// Writes slots of agents, and settles the row again.
+    /// Writes slots of agents, and settles the row again, so that held blocks take their samples anew.
     pub fn write(&mut self, writes: impl IntoIterator<Item = Write>) -> Result<(), Error> {
         self.check_alive()?;
-        for write @ (slot, agent, value) in writes {
+        for (slot, agent, value) in writes {
             self.machine.set(slot, agent, value);
-            self.journal.push((self.row(), write));
         }
         self.screen_next_step();
         let outcome = self.enter(Resume::Settle, self.row(), None);
-        if self.journal.len() > self.machine.memory().len() / CELLS_PER_JOURNAL_ENTRY {
-            self.keep_checkpoint();
-        }
+        // No replay from the start could come to this state.
+        self.keep_checkpoint();
         self.explains = false;
         if let Some(audit) = &mut self.audit {
             audit.is_steered = true;

@@ -7,8 +7,9 @@ use crate::compiler::system::EntryPoint;
 use crate::ir::Slot;
 use crate::numerics::solver::record::Record;
 use crate::numerics::solver::supervisor::Supervisor;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// A copy of a run's memory at one row, with the model that it belongs to.
 #[derive(Clone)]
@@ -16,9 +17,53 @@ pub struct SavedRun {
     model: Arc<Compiled>,
     origin: Arc<Compiled>,
     memory: Vec<f64>,
-    solver: Option<Box<SolverState>>,
+    /// Its buffers must not be used by two threads at once.
+    solver: Option<Arc<Mutex<SolverState>>>,
     supervisor: Option<Supervisor>,
     handed_over_on: Option<f64>,
+    is_written: bool,
+    must_follow: bool,
+}
+
+/// The same without its model, as plain numbers. They fit only the very same program.
+#[derive(Serialize, Deserialize)]
+pub struct StoredRun {
+    memory: Vec<f64>,
+    solver: Record,
+    is_handed_over: bool,
+    is_written: bool,
+    must_follow: bool,
+}
+
+impl SavedRun {
+    pub fn stored(&self) -> Result<StoredRun, Error> {
+        let mut solver = Record::default();
+        Run::resume(self, Arc::default())?.save_solver(&mut solver);
+        Ok(StoredRun {
+            memory: self.memory.clone(),
+            solver,
+            is_handed_over: self.model.document.is_handed_over,
+            is_written: self.is_written,
+            must_follow: self.must_follow,
+        })
+    }
+}
+
+impl StoredRun {
+    /// `origin` is the model that the run has started with.
+    pub fn fit_to(&self, origin: &Arc<Compiled>) -> Result<SavedRun, Error> {
+        let model = if self.is_handed_over { origin.controlled()? } else { origin.clone() };
+        let mut run = Run::blank(&model, false, Arc::default())?;
+        if self.memory.len() != model.program.memory_len {
+            return Err(Error::input("the snapshot does not fit this model's code"));
+        }
+        run.machine.memory_mut().copy_from_slice(&self.memory);
+        run.restore_solver(&self.solver, true);
+        run.origin = origin.clone();
+        run.is_written = self.is_written;
+        run.must_follow = self.must_follow;
+        Ok(run.saved())
+    }
 }
 
 impl Run {
@@ -40,9 +85,11 @@ impl Run {
             model: self.model.clone(),
             memory: self.machine.memory().to_vec(),
             origin: self.origin.clone(),
-            solver: self.solver.clone(),
+            solver: self.solver.as_deref().map(|solver| Mutex::new(solver.clone()).into()),
             supervisor: self.supervisor.clone(),
             handed_over_on: self.handed_over_on,
+            is_written: self.is_written,
+            must_follow: self.must_follow,
         }
     }
 
@@ -52,9 +99,14 @@ impl Run {
         }
         self.machine.memory_mut().copy_from_slice(&saved.memory);
         self.origin.clone_from(&saved.origin);
-        self.solver.clone_from(&saved.solver);
+        let copy = |solver: &Mutex<SolverState>| {
+            solver.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        };
+        self.solver = saved.solver.as_deref().map(copy).map(Box::new);
         self.supervisor.clone_from(&saved.supervisor);
         self.handed_over_on = saved.handed_over_on;
+        self.is_written = saved.is_written;
+        self.must_follow = saved.must_follow;
         Ok(())
     }
 
@@ -72,38 +124,63 @@ impl Run {
         self.enter(Resume::Tick, self.row(), None).map_err(|stop| self.fail(stop))
     }
 
+    /// The program of a model that this run can go on in: that under error control, if it has taken over.
+    pub(super) fn counterpart(&self, origin: &Arc<Compiled>) -> Result<Arc<Compiled>, Error> {
+        if self.model.document.is_handed_over && origin.rows.screen.is_some() {
+            origin.controlled()
+        } else {
+            Ok(origin.clone())
+        }
+    }
+
     /// This run in another model, with all the state that both have, but for that under one `slot`.
     pub fn moved_into(
         &self,
-        model: &Arc<Compiled>,
+        origin: &Arc<Compiled>,
         replaced: Option<&str>,
         writes: &[(Slot, f64)],
     ) -> Result<Self, Error> {
         self.check_movable()?;
+        let model = &self.counterpart(origin)?;
         let mut next = Self::blank(model, false, self.interrupt())?;
+        next.origin = origin.clone();
         next.execute(model.system.procedure(EntryPoint::Start), None)
             .map_err(|stop| next.fail(stop))?;
-        for (key, new) in &model.outputs.state.identities {
-            let is_replaced = new.within.iter().any(|name| Some(name.as_str()) == replaced);
-            let Some(old) = self.model.outputs.state.identities.get(key).filter(|_| !is_replaced)
-            else {
-                continue;
-            };
-            let from = self.model.program.cells_as_loop(&old.slots);
-            let to = model.program.cells_as_loop(&new.slots);
-            if from.len() == to.len() {
-                for (from, to) in from.into_iter().zip(to) {
-                    next.machine.memory_mut()[to] = self.machine.memory()[from];
-                }
-            }
-        }
+        self.copy_state(&mut next, replaced, writes);
         let mut record = Record::default();
         self.save_solver(&mut record);
         next.restore_solver(&record, false);
         next.batch.end = next.row() + 1.0;
         // No replay from the start could come to this state.
         next.keep_checkpoint();
-        next.write(writes.iter().map(|&(slot, value)| (slot, 0, value))).map(|()| next)
+        next.write([])?;
+        if self.is_written {
+            // Settling has had the held blocks sample what the host has written since the row.
+            self.copy_state(&mut next, replaced, writes);
+            next.note_write()?;
+            next.keep_checkpoint();
+        }
+        Ok(next)
+    }
+
+    fn copy_state(&self, next: &mut Self, replaced: Option<&str>, writes: &[(Slot, f64)]) {
+        for (key, new) in &next.model.outputs.state.identities {
+            let is_replaced = new.within.iter().any(|name| Some(name.as_str()) == replaced);
+            let Some(old) = self.model.outputs.state.identities.get(key).filter(|_| !is_replaced)
+            else {
+                continue;
+            };
+            let from = self.model.program.cells_as_loop(&old.slots);
+            let to = next.model.program.cells_as_loop(&new.slots);
+            if from.len() == to.len() {
+                for (from, to) in from.into_iter().zip(to) {
+                    next.machine.memory_mut()[to] = self.machine.memory()[from];
+                }
+            }
+        }
+        for &(slot, value) in writes {
+            next.machine.set(slot, 0, value);
+        }
     }
 
     pub fn go_on_as(&mut self, next: Self) {

@@ -3,6 +3,7 @@
 use super::{Run, Write};
 use crate::compiler::model::Readable;
 use crate::ir::Slot;
+use crate::runtime::sim::Error;
 
 /// How a queue lies in memory.
 struct Ring {
@@ -38,14 +39,25 @@ impl Run {
         values
     }
 
-    /// What gives each agent's queue its part of `values`.
-    pub fn queue_writes(&self, queue: &Readable, values: &[f64]) -> Vec<Write> {
-        let Ring { len, cells, head, room, agents, .. } = self.ring(queue);
+    /// What gives the queue of each agent, from the `first` on, its part of `values`.
+    pub(super) fn queue_writes(
+        &self,
+        queue: &Readable,
+        first: usize,
+        values: &[f64],
+    ) -> Result<Vec<Write>, Error> {
+        let Ring { len, cells, head, room, width, agents } = self.ring(queue);
         let mut writes = Vec::new();
-        for (agent, own) in values.chunks(1 + room).enumerate() {
+        for (agent, own) in (first..).zip(values.chunks(1 + room)) {
+            let most = room / width;
+            if own[0].fract() != 0.0 || !(0.0..=most as f64).contains(&own[0]) {
+                let message =
+                    format!("a queue starts with its length, a whole number up to {most}");
+                return Err(Error::input(message));
+            }
             writes.extend([(len, agent, own[0]), (head, agent, 0.0)]);
             writes.extend((0..room).map(|at| (cells, at * agents + agent, own[1 + at])));
         }
-        writes
+        Ok(writes)
     }
 }

@@ -48,7 +48,7 @@ pub struct Ended<'a> {
     pub lanes: LaneMask,
 }
 
-fn code(model: &Compiled) -> Option<&NativeRuns> {
+pub(super) fn code(model: &Compiled) -> Option<&NativeRuns> {
     if model.rows.controlled.is_some() {
         return None;
     }

@@ -26,7 +26,7 @@ const MOST_SOURCE_LINES: usize = 40;
 const LONGEST_EXCERPT: usize = 2000;
 
 /// The model, or the agents of a group that are followed. A feed's number is its index in `feeds`.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplayCast {
     pub name: Option<String>,
@@ -49,7 +49,7 @@ fn length<S: serde::Serializer>(
     feeds.len().serialize(serializer)
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplaySeries {
     pub name: String,
@@ -57,7 +57,7 @@ pub struct ReplaySeries {
     pub is_symbol: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Named {
     name: String,
@@ -69,7 +69,7 @@ struct Named {
     elements: Vec<ReplaySeries>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ReplayNode {
     depth: usize,
@@ -88,13 +88,13 @@ struct ReplayNode {
     spawns: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct ReplayDecision {
     setting: String,
     parts: Vec<ReplayPart>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct ReplayPart {
     text: String,
     /// The feed that tells on which row it was last read.

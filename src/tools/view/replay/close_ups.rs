@@ -10,6 +10,7 @@ const MOST_ROWS_AROUND: usize = 50;
 /// The rows around all failures together hold about this many values.
 const MOST_VALUES: usize = 1 << 22;
 
+#[derive(Clone)]
 pub struct CloseUps {
     /// For each check that has not yet failed, the row on which it did, or -1.
     alarms: Vec<ShownId>,

@@ -10,7 +10,7 @@ use crate::runtime::sim::{Compiled, Error};
 use crate::tools::view::panels::Cuts;
 use crate::tools::view::site::named_areas;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contents {
     pub title: String,
@@ -40,7 +40,7 @@ pub struct Contents {
 }
 
 /// An area is a list of rings.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct ReplaySite {
     walls: Vec<Wall>,
     doors: Vec<Wall>,
@@ -50,14 +50,14 @@ struct ReplaySite {
     areas: Vec<(String, Vec<Vec<Point>>)>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Remark {
     pub row: f64,
     pub text: String,
 }
 
 /// An `expect` that was judged.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Check {
     pub text: String,

@@ -57,6 +57,7 @@ pub struct Reel {
     pub tracks: Vec<u8>,
 }
 
+#[derive(Clone)]
 pub struct Replay {
     contents: Contents,
     /// For each cast, for each of its agents, one for each feed.

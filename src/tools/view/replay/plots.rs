@@ -59,6 +59,7 @@ struct ReplayCurve {
     points: Vec<Point>,
 }
 
+#[derive(Clone)]
 pub struct Plots {
     panels: Vec<Panel>,
     /// The model's feed for each value that a panel shows.

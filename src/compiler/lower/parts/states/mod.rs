@@ -240,7 +240,16 @@ impl StateBuilder<'_, '_> {
         let was_true = self.g.slot_from(self.at.slot_level(), Storage::Changing, 1.0);
         let is_live = self.moves();
         let is_sampled = self.time.is_periodic;
-        let reset = Reset { state, condition, to, is_live, was_true, needs_rise, is_sampled };
+        let reset = Reset {
+            state,
+            condition,
+            to,
+            is_live,
+            was_true,
+            needs_rise,
+            is_sampled,
+            written: None,
+        };
         self.dynamics.continuous.resets.push(reset);
     }
 

@@ -166,7 +166,8 @@ impl<L: Lanes, R: Runs<Lanes = L>> Crossing<'_, L, R> {
         let model = self.between.model;
         let Events { needs_every_row, hides_switches, may_hide_pulses, .. } = *self.events;
         // An FMU may refuse a time beyond the end.
-        let may_overrun = model.document.is_handed_over && model.outputs.imports.is_empty();
+        let may_overrun = (model.document.is_handed_over && model.outputs.imports.is_empty())
+            || model.horizon.is_infinite();
         let horizon = model.horizon;
         let clock = model.clock;
         let number = self.between.row();

@@ -38,7 +38,7 @@ use crate::numerics::solver::adaptive::{Settings, Switch, Workspace};
 use crate::numerics::solver::lanes::{Lanes, Mask};
 use crate::numerics::solver::tolerance::Blocks;
 use crate::runtime::engine::{Machine, Stop};
-use crate::runtime::sim::Compiled;
+use crate::runtime::sim::{Compiled, polling};
 use between::{Between, Runs};
 use cells::Cells;
 use crossing::Crossing;
@@ -54,6 +54,8 @@ const RTOL_OF_HANDOVER: f64 = 1e-8;
 const USUAL_ROWS: f64 = 1000.0;
 /// The share of a row that is tried, to see whether the states start out sliding.
 const TRIAL_SHARE: f64 = 1e-6;
+/// Within one row.
+const STEPS_BETWEEN_POLLS: u64 = 256;
 /// The one lane of a lone run.
 const LONE: Mask<f64> = Mask::ALL;
 
@@ -146,8 +148,13 @@ impl Driver {
         let mut crossing = self.crossing(solver, model, machine);
         crossing.leave_rows(LONE);
         crossing.between.outcome?;
+        let mut steps = 0u64;
         while crossing.short_of_row(LONE).any() {
             let Between { runs: machine, calls, .. } = &crossing.between;
+            steps += 1;
+            if steps.is_multiple_of(STEPS_BETWEEN_POLLS) {
+                polling::poll(machine.interrupt());
+            }
             if machine.interrupt().load(Ordering::Relaxed) || *calls >= calls_left {
                 return Err(Stop::Interrupted.into());
             }
