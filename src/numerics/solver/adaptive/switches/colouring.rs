@@ -8,7 +8,7 @@
 //! The rows that a constraint reaches are learnt from a trial of it alone. That misses a factor that is
 //! 0 at the time, so an *audit* at the end of each step tries parts of each colour, and must get the same.
 
-use std::cell::RefCell;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 
@@ -32,29 +32,23 @@ pub enum Cause {
     Push,
 }
 
-/// For each cause, the rows that a constraint has been seen to change, in order.
-#[derive(Clone, Default)]
-pub struct Reach(RefCell<[Option<SmallVec<[u32; 4]>>; 3]>);
+/// For each cause, the rows that the constraint of a switch has been seen to change, in order.
+type Reach = [Option<SmallVec<[u32; 4]>>; 3];
 
-impl Reach {
-    /// Visits its rows, and returns whether they are known.
-    fn visit(&self, cause: Cause, mut visit: impl FnMut(usize)) -> bool {
-        let Some(rows) = &self.0.borrow()[cause as usize] else { return false };
-        for &row in rows {
-            visit(row as usize);
-        }
-        true
+/// One reach for each switch, once there have been many constraints. They grow while rates are taken,
+/// when all else is only read.
+#[derive(Default)]
+pub struct Reaches(Mutex<Vec<Reach>>);
+
+impl Reaches {
+    fn lock(&self) -> MutexGuard<'_, Vec<Reach>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    /// Returns whether any of the rows is new.
-    fn learn(&self, cause: Cause, rows: impl Iterator<Item = usize>) -> bool {
-        let mut all = self.0.borrow_mut();
-        let known = all[cause as usize].get_or_insert_default();
-        let count = known.len();
-        known.extend(rows.map(|row| row as u32));
-        known.sort_unstable();
-        known.dedup();
-        known.len() > count
+impl Clone for Reaches {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.lock().clone()))
     }
 }
 
@@ -68,6 +62,14 @@ impl Columns<'_> {
     pub fn of(&self, constraint: usize) -> &[Part] {
         let (start, end) = self.spans[constraint];
         &self.parts[start..end]
+    }
+
+    fn add_all(&mut self, constraint: usize, changes: &[f64], is_wanted: impl Fn(usize) -> bool) {
+        for (row, &change) in changes.iter().enumerate() {
+            if is_wanted(row) {
+                self.add(constraint, row, change);
+            }
+        }
     }
 
     fn add(&mut self, constraint: usize, row: usize, value: f64) {
@@ -94,36 +96,62 @@ pub struct Trials<W, T> {
     pub attempt: T,
 }
 
-impl<'a, 's> Field<'a, 's> {
+impl<'s> Field<'_, 's> {
     pub(super) fn columns<W, T>(&mut self, trials: Trials<W, T>) -> Columns<'s>
     where
         W: Fn(usize) -> bool,
         T: Fn(&mut Self, &[usize]) -> Numbers<'s>,
     {
-        let constraints = self.constraints;
-        let scratch = self.scratch;
+        let Field { constraints, scratch, reaches, .. } = *self;
         let mut columns = Columns { parts: scratch.parts.empty(), spans: scratch.pairs.empty() };
         columns.spans.resize(constraints.len(), (0, 0));
-        let members =
-            (0..constraints.len()).filter(|&at| takes_part(&constraints[at], trials.cause));
-        if constraints.len() <= FEW_CONSTRAINTS {
+        let cause = trials.cause;
+        let mut members =
+            (0..constraints.len()).filter(|&at| takes_part(&constraints[at], cause)).peekable();
+        if constraints.len() <= FEW_CONSTRAINTS || members.peek().is_none() {
             for at in members {
-                self.try_alone(&trials, at, &mut columns);
+                columns.add_all(at, &(trials.attempt)(self, &[at]), &trials.is_wanted);
             }
             return columns;
         }
+        let mut reaches = reaches.lock();
+        reaches.resize(self.switches.len(), Reach::default());
+        Colouring { field: self, trials, reaches: &mut reaches, columns: &mut columns }
+            .fill(members);
+        columns
+    }
+}
 
-        // Greedy colouring: each gets the first colour that none of its rows has.
+/// The search for the columns of many constraints.
+struct Colouring<'c, 'a, 's, W, T> {
+    field: &'c mut Field<'a, 's>,
+    trials: Trials<W, T>,
+    reaches: &'c mut [Reach],
+    columns: &'c mut Columns<'s>,
+}
+
+impl<'a, 's, W, T> Colouring<'_, 'a, 's, W, T>
+where
+    W: Fn(usize) -> bool,
+    T: Fn(&mut Field<'a, 's>, &[usize]) -> Numbers<'s>,
+{
+    fn fill(&mut self, members: impl Iterator<Item = usize>) {
+        let scratch = self.field.scratch;
+        // Each gets the first colour that none of its rows has.
         let mut colours_of_row = scratch.words.empty();
+        colours_of_row.resize(self.trials.rows, 0);
         let mut coloured = scratch.pairs.empty();
         let mut used = 0u128;
         for at in members {
-            colours_of_row.resize(trials.rows, 0);
-            let mut taken = 0;
-            let is_known = self.visit_rows(&trials, at, |row| taken |= colours_of_row[row]);
-            let colour = if is_known { u64::trailing_ones(taken) as usize } else { ALONE };
+            let mut colour = ALONE;
+            if self.reach(at).is_some() {
+                let taken = self.wanted_rows(at).fold(0, |taken, row| taken | colours_of_row[row]);
+                colour = u64::trailing_ones(taken) as usize;
+            }
             if colour != ALONE {
-                self.visit_rows(&trials, at, |row| colours_of_row[row] |= 1 << colour);
+                for row in self.wanted_rows(at) {
+                    colours_of_row[row] |= 1 << colour;
+                }
             }
             used |= 1 << colour;
             coloured.push((colour, at));
@@ -131,111 +159,97 @@ impl<'a, 's> Field<'a, 's> {
         let mut together = scratch.indices.empty();
         for colour in (0..=ALONE).filter(|colour| used >> colour & 1 == 1) {
             together.clear();
-            together.extend(coloured.iter().filter(|it| it.0 == colour).map(|&(_, at)| at));
+            for &(own, at) in coloured.iter() {
+                if own == colour {
+                    together.push(at);
+                }
+            }
             if colour != ALONE && together.len() > 1 {
-                self.try_together(&trials, &together, &mut columns);
+                self.try_together(&together);
                 continue;
             }
             for &at in together.iter() {
-                self.try_alone(&trials, at, &mut columns);
+                self.try_alone(at);
             }
         }
-        columns
     }
 
-    /// Visits the wanted rows that a constraint reaches, and returns whether those are known.
-    fn visit_rows<T>(
-        &self,
-        trials: &Trials<impl Fn(usize) -> bool, T>,
-        at: usize,
-        mut visit: impl FnMut(usize),
-    ) -> bool {
-        self.constraints[at].reach.visit(trials.cause, |row| {
-            if row < trials.rows && (trials.is_wanted)(row) {
-                visit(row);
-            }
-        })
+    #[inline(always)]
+    fn reach(&self, at: usize) -> Option<&[u32]> {
+        self.reaches[self.field.constraints[at].switch][self.trials.cause as usize].as_deref()
+    }
+
+    #[inline(always)]
+    fn wanted_rows(&self, at: usize) -> impl Iterator<Item = usize> {
+        let rows = self.reach(at).unwrap_or_default().iter().map(|&row| row as usize);
+        rows.filter(|&row| row < self.trials.rows && (self.trials.is_wanted)(row))
+    }
+
+    /// Adds rows to the reach of a constraint, and returns whether any is new.
+    fn learn(&mut self, at: usize, rows: impl IntoIterator<Item = usize>) -> bool {
+        let reach = &mut self.reaches[self.field.constraints[at].switch];
+        let known = reach[self.trials.cause as usize].get_or_insert_default();
+        let count = known.len();
+        known.extend(rows.into_iter().map(|row| row as u32));
+        known.sort_unstable();
+        known.dedup();
+        known.len() > count
     }
 
     /// Adds the column of one constraint. Returns whether that reaches further than was known.
-    fn try_alone<W, T>(&mut self, trials: &Trials<W, T>, at: usize, columns: &mut Columns) -> bool
-    where
-        W: Fn(usize) -> bool,
-        T: Fn(&mut Self, &[usize]) -> Numbers<'s>,
-    {
-        let changes = (trials.attempt)(self, &[at]);
-        let changed = (0..changes.len()).filter(|&row| changes[row] != 0.0);
-        for row in changed.clone().filter(|&row| (trials.is_wanted)(row)) {
-            columns.add(at, row, changes[row]);
-        }
-        self.constraints.len() > FEW_CONSTRAINTS
-            && self.constraints[at].reach.learn(trials.cause, changed)
+    fn try_alone(&mut self, at: usize) -> bool {
+        let changes = (self.trials.attempt)(self.field, &[at]);
+        self.columns.add_all(at, &changes, &self.trials.is_wanted);
+        self.learn(at, (0..changes.len()).filter(|&row| changes[row] != 0.0))
     }
 
     /// Adds the columns of the constraints of one colour.
-    fn try_together<W, T>(
-        &mut self,
-        trials: &Trials<W, T>,
-        members: &[usize],
-        columns: &mut Columns,
-    ) where
-        W: Fn(usize) -> bool,
-        T: Fn(&mut Self, &[usize]) -> Numbers<'s>,
-    {
-        let changes = (trials.attempt)(self, members);
-        let mut stray = self.stray_row(trials, members, &changes, &changes);
-        if stray.is_none() && self.is_audited {
-            stray = self.audit_colour(trials, members, &changes);
+    fn try_together(&mut self, members: &[usize]) {
+        let changes = (self.trials.attempt)(self.field, members);
+        let mut stray = self.stray_row(members, &changes, &changes);
+        if stray.is_none() && self.field.is_audited {
+            stray = self.audit(members, &changes);
         }
         let Some(stray) = stray else {
+            let mut rows = self.field.scratch.indices.empty();
             for &at in members {
-                self.visit_rows(trials, at, |row| columns.add(at, row, changes[row]));
+                rows.extend(self.wanted_rows(at));
+                for row in rows.drain(..) {
+                    self.columns.add(at, row, changes[row]);
+                }
             }
             return;
         };
-        self.has_learnt = true;
+        self.field.has_learnt = true;
         let mut is_explained = false;
         for &at in members {
-            is_explained |= self.try_alone(trials, at, columns);
+            is_explained |= self.try_alone(at);
         }
         if !is_explained {
             // Some of them change that row only together, so they can share no trial.
             for &at in members {
-                self.constraints[at].reach.learn(trials.cause, [stray].into_iter());
+                self.learn(at, [stray]);
             }
         }
     }
 
     /// A row of a trial of these `members` that is not as `expected` in their reach, or not 0 outside it.
-    fn stray_row<T>(
-        &self,
-        trials: &Trials<impl Fn(usize) -> bool, T>,
-        members: &[usize],
-        changes: &[f64],
-        expected: &[f64],
-    ) -> Option<usize> {
-        let mut explained = self.scratch.vector(changes.len(), |_| 0.0);
+    fn stray_row(&self, members: &[usize], changes: &[f64], expected: &[f64]) -> Option<usize> {
+        let mut explained = self.field.scratch.vector(changes.len(), |_| 0.0);
         for &at in members {
-            self.visit_rows(trials, at, |row| explained[row] = expected[row]);
+            for row in self.wanted_rows(at) {
+                explained[row] = expected[row];
+            }
         }
         (0..changes.len()).find(|&row| {
             let are_undefined = changes[row].is_nan() && explained[row].is_nan();
-            changes[row] != explained[row] && !are_undefined && (trials.is_wanted)(row)
+            changes[row] != explained[row] && !are_undefined && (self.trials.is_wanted)(row)
         })
     }
 
     /// Tries parts of a colour, so that each member is once in a part that lacks any given other one.
-    fn audit_colour<W, T>(
-        &mut self,
-        trials: &Trials<W, T>,
-        members: &[usize],
-        whole: &[f64],
-    ) -> Option<usize>
-    where
-        W: Fn(usize) -> bool,
-        T: Fn(&mut Self, &[usize]) -> Numbers<'s>,
-    {
-        let scratch = self.scratch;
+    fn audit(&mut self, members: &[usize], whole: &[f64]) -> Option<usize> {
+        let scratch = self.field.scratch;
         let mut codes = scratch.words.empty();
         let bits = antichain(members.len(), &mut codes);
         let mut part = scratch.indices.empty();
@@ -246,8 +260,8 @@ impl<'a, 's> Field<'a, 's> {
                     part.push(at);
                 }
             }
-            let changes = (trials.attempt)(self, &part);
-            let stray = self.stray_row(trials, &part, &changes, whole);
+            let changes = (self.trials.attempt)(self.field, &part);
+            let stray = self.stray_row(&part, &changes, whole);
             if stray.is_some() {
                 return stray;
             }

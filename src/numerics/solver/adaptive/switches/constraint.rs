@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::colouring::Reach;
 use super::twins::Twin;
 
 /// A step looks a little beyond the end of a slide, so a control may be this far outside 0 to 1.
@@ -31,7 +30,6 @@ pub struct Constraint {
     pub twins: SmallVec<[Twin; 2]>,
     /// In a slide under an equivalent control, the multiplier as it was last found.
     pub control: Option<f64>,
-    pub reach: Reach,
 }
 
 #[derive(Clone)]
@@ -52,7 +50,7 @@ pub enum Contact {
 
 impl Constraint {
     pub fn new(switch: usize, value: f64, hold: Hold) -> Self {
-        Self { switch, value, hold, twins: SmallVec::new(), control: None, reach: Reach::default() }
+        Self { switch, value, hold, twins: SmallVec::new(), control: None }
     }
 
     /// Its own switch, and the twins.

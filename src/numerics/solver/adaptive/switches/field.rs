@@ -3,6 +3,7 @@
 //! What is *free* is computed with the modes and the controls as they stand, and with no push from any
 //! constraint. `multipliers` adds those pushes.
 
+use super::colouring::Reaches;
 use super::constraint::{ABOVE, Constraint};
 use super::scratch::{Numbers, Scratch};
 use crate::numerics::differences::central;
@@ -18,6 +19,7 @@ pub struct Field<'a, 's> {
     pub(super) problem: &'a mut dyn Problem,
     pub(super) switches: &'a [Switch],
     pub(super) constraints: &'a [Constraint],
+    pub(super) reaches: &'a Reaches,
     /// A time that is short for the model, for central differences.
     pub(super) instant: f64,
     pub(super) scratch: &'s Scratch,

@@ -29,7 +29,7 @@ pub struct SwitchLanes<L> {
 impl<L: Lanes> SwitchLanes<L> {
     pub fn new(all: Arc<[Switch]>, instant: f64) -> Self {
         let histories = vec![CrossingHistory::default(); all.len()];
-        let state = SwitchState { histories, constraints: Vec::new() };
+        let state = SwitchState { histories, ..SwitchState::default() };
         Self { all, instant, states: vec![state; L::COUNT], constrained: Mask::NONE }
     }
 

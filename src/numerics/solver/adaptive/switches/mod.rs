@@ -34,6 +34,7 @@ use std::cell::RefMut;
 
 use super::{Problem, Switch};
 use chatter::CrossingHistory;
+use colouring::Reaches;
 use constraint::Constraint;
 pub use event::Arrival;
 use field::Field;
@@ -46,17 +47,23 @@ pub use watch::Watch;
 struct SwitchState {
     histories: Vec<CrossingHistory>,
     constraints: Vec<Constraint>,
+    reaches: Reaches,
 }
 
 impl Clone for SwitchState {
     fn clone(&self) -> Self {
-        Self { histories: self.histories.clone(), constraints: self.constraints.clone() }
+        Self {
+            histories: self.histories.clone(),
+            constraints: self.constraints.clone(),
+            reaches: self.reaches.clone(),
+        }
     }
 
     /// Unlike the derived one, this keeps the buffers.
     fn clone_from(&mut self, source: &Self) {
         self.histories.clone_from(&source.histories);
         self.constraints.clone_from(&source.constraints);
+        self.reaches = source.reaches.clone();
     }
 }
 
@@ -77,11 +84,12 @@ impl SwitchState {
         instant: f64,
         scratch: &'s Scratch,
     ) -> Field<'a, 's> {
-        let constraints = &self.constraints;
+        let Self { constraints, reaches, .. } = self;
         Field {
             problem,
             switches,
             constraints,
+            reaches,
             instant,
             scratch,
             is_audited: false,
