@@ -39,7 +39,7 @@ jobs:
           manylinux: auto
           rust-toolchain: "1.95"
       - name: Install the wheel
-        run: python -m pip install dist/*.whl && python -I -c "import blocktree"
+        run: python -m pip install dist/*.whl && python -I -m blocktree test models/circle.yaml
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.platform }}

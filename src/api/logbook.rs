@@ -34,6 +34,7 @@ impl Logbook {
     ) -> Result<Self, Error> {
         let model = run.model.clone();
         let mut logbook = Self::new(&model, cache, drawn)?;
+        logbook.recording.trace.reserve(&model, every);
         let judge = std::mem::replace(&mut logbook.judge, Judge::without_references(&model));
         let mut outcome = if logbook.pictures.is_some() {
             logbook.every = every;

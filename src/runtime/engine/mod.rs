@@ -234,15 +234,18 @@ impl Machine {
     }
 
     /// In an array, `agent` counts on through the cells of all agents.
+    #[inline]
     pub fn offset(&self, slot: Slot, agent: usize) -> usize {
         let place = self.dispatcher.runtime.program.place(slot);
         place.offset + if place.space == Space::Agent || place.len > 1 { agent } else { 0 }
     }
 
+    #[inline]
     pub fn get(&self, slot: Slot, agent: usize) -> f64 {
         self.memory()[self.offset(slot, agent)]
     }
 
+    #[inline]
     pub fn set(&mut self, slot: Slot, agent: usize, value: f64) {
         let offset = self.offset(slot, agent);
         self.memory_mut()[offset] = value;

@@ -74,6 +74,16 @@ impl Trace {
         }
     }
 
+    /// Makes room for the rows of a whole run, if their number is known and modest.
+    pub(crate) fn reserve(&mut self, model: &Compiled, every: u64) {
+        const MOST_RESERVED: f64 = 1e6;
+        let rows =
+            ((model.outputs.settings.last_row - model.start_row()) / every as f64).ceil() + 1.0;
+        if model.design.stop_when.is_none() && rows * self.columns.len() as f64 <= MOST_RESERVED {
+            self.columns.iter_mut().for_each(|column| column.values.reserve_exact(rows as usize));
+        }
+    }
+
     /// One row with no `t`.
     pub(crate) fn of_results(model: &Compiled, values: &[f64]) -> Self {
         let series = |(column, &value): (&Column, &f64)| Series {

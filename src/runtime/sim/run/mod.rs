@@ -95,6 +95,7 @@ pub struct Run {
     pub origin: Arc<Compiled>,
     /// The large parts are boxed, since a sweep moves a run several times for each case.
     machine: Box<Machine>,
+    cells: LoopCells,
     /// Only under error control. The solver starts with the first step.
     driver: Option<Box<Driver>>,
     solver: Option<Box<SolverState>>,
@@ -130,6 +131,32 @@ pub struct Run {
 impl Recorder for () {
     fn row(&mut self, _: &Run) -> Result<(), Error> {
         Ok(())
+    }
+}
+
+/// Where the loop over rows is told what to do, and tells what it has done. A run that is recorded or
+/// stepped uses these many times on each row.
+#[derive(Clone, Copy)]
+struct LoopCells {
+    row: usize,
+    stop: usize,
+    paused: usize,
+    resume: usize,
+    target: usize,
+    doubt: Option<usize>,
+}
+
+impl LoopCells {
+    fn of(model: &Compiled) -> Self {
+        let cell = |slot| model.program.place(slot).offset;
+        Self {
+            row: cell(model.system.row),
+            stop: cell(model.system.stop),
+            paused: cell(model.system.paused),
+            resume: cell(model.rows.resume),
+            target: cell(model.rows.target),
+            doubt: model.rows.screen.as_ref().map(|screen| cell(screen.doubt)),
+        }
     }
 }
 
@@ -177,6 +204,7 @@ impl Run {
             )?
             .with_fmus(fmus)
             .into(),
+            cells: LoopCells::of(model),
             driver: model
                 .rows
                 .controlled
@@ -292,18 +320,22 @@ impl Run {
         self.machine.interrupt().clone()
     }
 
+    #[inline]
     pub fn row(&self) -> f64 {
-        self.machine.get(self.model.system.row, 0)
+        self.machine.memory()[self.cells.row]
     }
 
+    #[inline]
     pub fn time(&self) -> f64 {
         self.model.clock.time(self.row())
     }
 
+    #[inline]
     pub fn has_stopped_early(&self) -> bool {
-        self.machine.get(self.model.system.stop, 0) != 0.0
+        self.machine.memory()[self.cells.stop] != 0.0
     }
 
+    #[inline]
     pub fn is_finished(&self) -> bool {
         self.row() >= self.model.outputs.settings.last_row || self.has_stopped_early()
     }
@@ -337,10 +369,10 @@ impl Run {
                 }
                 until = 0.0;
             }
-            let rows = &self.model.rows;
-            self.machine.set(rows.resume, 0, f64::from(entry as i8));
-            self.machine.set(rows.target, 0, until);
-            self.execute(Some(rows.main), blame.as_deref_mut())?;
+            let memory = self.machine.memory_mut();
+            memory[self.cells.resume] = f64::from(entry as i8);
+            memory[self.cells.target] = until;
+            self.execute(Some(self.model.rows.main), blame.as_deref_mut())?;
             if self.has_doubt() {
                 entry = match self.examine()? {
                     Verdict::Stands => Resume::Commit,
@@ -358,6 +390,7 @@ impl Run {
         }
     }
 
+    #[inline]
     fn execute(
         &mut self,
         procedure: Option<ProcedureId>,
@@ -381,10 +414,12 @@ impl Run {
         self.solver.as_ref().is_some_and(|solver| solver.integrator.is_constrained())
     }
 
+    #[inline]
     pub fn is_paused(&self) -> bool {
-        self.slot(self.model.system.paused) != 0.0
+        self.machine.memory()[self.cells.paused] != 0.0
     }
 
+    #[inline]
     fn check_alive(&self) -> Result<(), Error> {
         match &self.failure {
             Some(error) => Err(error.clone()),
@@ -398,7 +433,7 @@ impl Run {
         if self.must_follow {
             self.follow().map_err(|halt| self.fail(halt))?;
         }
-        self.machine.set(self.model.system.paused, 0, 0.0);
+        self.machine.memory_mut()[self.cells.paused] = 0.0;
         while self.row() < target && !self.is_finished() && !self.is_paused() {
             // Between two batches the run is whole, and may go on later.
             if self.machine.interrupt().load(Ordering::Relaxed) {
@@ -467,8 +502,9 @@ impl Run {
     pub fn record(&mut self, every: u64, recorder: &mut impl Recorder) -> Result<(), Error> {
         self.pass_lines(recorder);
         recorder.row(self)?;
+        let mut next = (self.row() as u64 / every * every) as f64;
         while !self.is_finished() {
-            let next = (self.row() as u64 / every + 1) as f64 * every as f64;
+            next += every as f64;
             // A breakpoint ends an advance early.
             while self.row() < next && !self.is_finished() {
                 self.advance_to(next, recorder)?;

@@ -30,13 +30,17 @@ impl Run {
         }
     }
 
+    #[inline]
     pub(super) fn take_notes(&mut self) {
         if !self.model.outputs.imports.is_empty() {
             self.take_fmu_warnings();
         }
-        if self.model.outputs.messages.notes.is_empty() {
-            return;
+        if !self.model.outputs.messages.notes.is_empty() {
+            self.take_own_notes();
         }
+    }
+
+    fn take_own_notes(&mut self) {
         for note in self.machine.take_notes() {
             self.tell(&note);
         }
@@ -92,6 +96,9 @@ impl Run {
 
     /// Gives the waiting lines to a listener. If it does not listen, only the latest are kept.
     pub fn pass_lines(&mut self, listener: &mut impl Recorder) {
+        if self.lines.is_empty() {
+            return;
+        }
         let kept = if listener.listens() { 0 } else { MOST_LINES };
         for line in self.lines.drain(..self.lines.len().saturating_sub(kept)) {
             listener.line(line);

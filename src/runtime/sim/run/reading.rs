@@ -6,6 +6,7 @@ use crate::foundation::syntax::number::rounded;
 
 impl Run {
     /// A lazy value needs [`Run::inspect`] first.
+    #[inline]
     pub fn get(&self, value: ShownId, agent: usize) -> f64 {
         self.machine.get(self.model.system.shown[value.0], agent)
     }
@@ -37,6 +38,7 @@ impl Run {
         }
     }
 
+    #[inline]
     pub fn is_active(&self, seen: &Observables, agent: usize) -> bool {
         seen.active.is_none_or(|active| self.get(active, agent) != 0.0)
     }

@@ -80,8 +80,9 @@ pub(super) fn copy_for_error_control(
 }
 
 impl Run {
+    #[inline]
     pub(super) fn has_doubt(&self) -> bool {
-        self.model.rows.screen.as_ref().is_some_and(|screen| self.slot(screen.doubt) != 0.0)
+        self.cells.doubt.is_some_and(|doubt| self.machine.memory()[doubt] != 0.0)
     }
 
     #[cold]
@@ -114,6 +115,7 @@ impl Run {
     pub(super) fn change_program(&mut self, model: &Arc<Compiled>) -> Result<Box<Machine>, Error> {
         let blank = Self::blank(model, false, self.interrupt())?;
         self.model = blank.model;
+        self.cells = blank.cells;
         self.driver = blank.driver;
         self.supervisor = None;
         Ok(std::mem::replace(&mut self.machine, blank.machine))
