@@ -8,7 +8,7 @@ signals:
   a: integrator(medium - slow, initial=1)
   b: integrator(slow - medium - fast)
   c: integrator(fast)
-  record: [a, b, c]
+record: [a, b, c]
 plots:
   - {y: [a, b, c], log: [x, y], x_label: time (s), y_label: concentration}
 expect:

@@ -53,6 +53,8 @@ pub use runtime::sim::{
 pub use tools::analysis::{Eigenvalue, Matrices};
 #[cfg(feature = "cli")]
 pub use tools::draw::DrawingFormat;
+#[cfg(fuzzing)]
+pub use tools::service::exercise;
 pub use tools::trace::{Recording, Trace};
 
 #[cfg(doctest)]

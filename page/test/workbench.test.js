@@ -59,7 +59,7 @@ tree:
     - action: {heater: 1}
       until: temp > 21
 expect:
-  - {finally: abs(temp - 21) < 0.02}
+  - finally: abs(temp - 21) < 0.02
 `);
   await bench.shows("#checks", /^✓/);
 });

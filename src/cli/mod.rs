@@ -9,6 +9,7 @@ mod export;
 mod fit;
 mod interrupt;
 mod linearize;
+mod lsp;
 mod new;
 mod nodes;
 mod open;
@@ -77,6 +78,8 @@ enum Command {
     Draw(draw::Arguments),
     /// Lists the kinds of nodes, or explains one
     Nodes(nodes::Arguments),
+    /// Serves an editor with errors, completions and renames, over the Language Server Protocol
+    Lsp(lsp::Arguments),
     /// Prints a JSON Schema of model files, for editors
     Schema,
     /// Prints the script that completes commands and flags in a shell
@@ -302,6 +305,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Export(arguments) => export::main(&arguments),
         Command::Draw(arguments) => draw::main(&arguments),
         Command::Nodes(arguments) => nodes::main(&arguments),
+        Command::Lsp(arguments) => lsp::main(&arguments),
         Command::Schema => schema::main(),
         Command::Completions { shell } => completions(shell),
     };

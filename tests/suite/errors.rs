@@ -234,6 +234,8 @@ signals:
 fn names_from_other_tools_get_their_spelling_here() {
     for (written, hint) in [
         ("ln(2)", "`log(x)`"),
+        ("Product(t, 2)", "`multiplier(a, b)`"),
+        ("sum(t, 2)", "`adder`"),
         ("inverse(2)", "`1 / x`"),
         ("power(2, 3)", "`x^y`"),
         ("mod(5, 3)", "`x % y`"),
@@ -257,6 +259,39 @@ fn names_from_other_tools_get_their_spelling_here() {
         ("clmp(2)", "`clamp`"),
     ] {
         says(&format!("signals:\n  speed: \"{written}\"\n"), 2, &[hint]);
+    }
+}
+
+#[test]
+fn names_from_py_trees_get_their_equivalents() {
+    for (written, hint) in [
+        ("{sequence: [1], memory: true}", "`reactive: true`"),
+        ("selector(1, memory=False)", "`reactive: true`"),
+        ("{oneshot: 1}", "`once`"),
+        ("{sequence: [running]}", "`action()`"),
+        ("Running()", "`action()`"),
+    ] {
+        says(&format!("tree: {written}"), 2, &[hint]);
+    }
+}
+
+#[test]
+fn a_section_that_is_indented_too_far_is_pointed_out() {
+    let warning = "is indented under";
+    says(
+        "signals:\n  a: t\n  record: [a]\n",
+        0,
+        &["m.yaml:3:3", "`record` is indented under `signals`"],
+    );
+    says("params:\n  a: 1\n  signals:\n    b: a\n", 2, &["`signals` is indented under `params`"]);
+    says("agents:\n  g:\n    params:\n      a: 1\n      count: 5\n", 0, &[warning]);
+    for meant in [
+        "signals: {floor: floor(t), doors: 2, count: 1, record: 2 * t}",
+        "params: {walls: [1, 2]}\nsignals: {a: walls.x}",
+        "agents: {g: {params: {count: 5}}}\nsignals: {a: g.count}",
+    ] {
+        let said = Folder::with_model(meant).call("check m.yaml").is(0, &[]);
+        assert!(!said.err.contains(warning), "{}", said.err);
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Every model reaches `y = exp(-k t)` in its own way. A pair gives that, or is a listed refusal.
 
+use serde_json::json;
+
 use crate::open::Opened;
 use crate::support::{Folder, Said, has_program};
 
@@ -90,6 +92,25 @@ impl Trial {
         assert!((fitted["params"]["k"].as_f64().unwrap() - 1.5).abs() < 1e-4, "{fitted}");
     }
 
+    fn serves_an_editor(&self) {
+        let uri = format!("file://{}", self.folder.path("m.yaml").display());
+        let document = json!({"textDocument": {"uri": uri, "text": self.folder.read("m.yaml")}});
+        let messages = [
+            json!({"id": 1, "method": "initialize", "params": {}}),
+            json!({"method": "textDocument/didOpen", "params": document}),
+            json!({"id": 2, "method": "textDocument/codeAction", "params": document}),
+            json!({"id": 3, "method": "textDocument/documentSymbol", "params": document}),
+            json!({"id": 4, "method": "shutdown"}),
+        ];
+        let framed =
+            |message: String| format!("Content-Length: {}\r\n\r\n{message}", message.len());
+        self.folder.write("session", messages.map(|message| framed(message.to_string())).concat());
+        let input = std::fs::File::open(self.folder.path("session")).unwrap();
+        let out = Folder::output(self.folder.command().arg("lsp").stdin(input)).is(0, &[]).out;
+        assert!(out.contains("publishDiagnostics") && out.contains(r#""name":"solver""#), "{out}");
+        assert!(!out.contains(r#""severity":1"#), "{out}");
+    }
+
     fn exports(&self) {
         if self.has_error_control {
             self.folder.call("export m.yaml --to c -o .").is(2, &["hint:"]);
@@ -136,6 +157,7 @@ fn works_with_every_command(model: &str, refusals: Refusals) {
         trial.converts();
         trial.analyses();
         trial.exports();
+        trial.serves_an_editor();
     }
 }
 

@@ -64,7 +64,8 @@ impl<'a> Archive<'a> {
         if !path.metadata().map_err(|error| unreadable(path, error))?.is_file() {
             return Err(unreadable(path, "it is no file").hint("name the packed `.fmu` file"));
         }
-        let file = File::open(path).map_err(|error| unreadable(path, error))?;
+        let file =
+            crate::foundation::syntax::text::open(path).map_err(|error| unreadable(path, error))?;
         let zip = ZipArchive::new(BufReader::new(file)).map_err(|error| {
             unreadable(path, error).hint("an FMU is a zip archive; export or copy it again")
         })?;

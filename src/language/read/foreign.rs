@@ -1,9 +1,9 @@
-//! Hints for the names that people bring from MATLAB, NumPy, Simulink and other tools.
+//! Hints for the names that people bring from MATLAB, NumPy, Simulink, py_trees and other tools.
 //!
 //! To add a name, add a row. When a name becomes a kind, take it out of its row; a test asks for it.
 
 use self::Advice::{Lacking, Write};
-use crate::foundation::diagnostic::misspelt;
+use crate::foundation::diagnostic::{misspelt, suggested};
 
 #[derive(Clone, Copy)]
 enum Advice {
@@ -38,7 +38,8 @@ const KINDS: HintRows = &[
     ("reciprocal recip", Write("1 / x")),
     ("add plus", Write("x + y")),
     ("subtract minus", Write("x - y")),
-    ("multiply times product", Write("x * y")),
+    ("multiply times", Write("x * y")),
+    ("product", Write("multiplier(a, b)")),
     ("divide rdivide", Write("x / y")),
     ("negative uminus unary_minus", Write("-x")),
     ("maximum fmax", Write("max(x, y)")),
@@ -118,7 +119,7 @@ const KINDS: HintRows = &[
     ("count", Write("sum(group.id >= 0)")),
     // Sources
     ("rand uniform", Write("random(lower, upper)")),
-    ("randn normal gauss normrnd random_number white_noise", Write("noise(std, mean)")),
+    ("randn normal gauss normrnd random_number", Write("noise(std, mean)")),
     ("randi randint", Write("floor(random(lower, upper))")),
     ("heaviside unit_step", Write("step(at)")),
     ("sine_wave", Write("sine(amplitude, frequency)")),
@@ -151,7 +152,12 @@ const KINDS: HintRows = &[
     ("algebraic_constraint fzero fsolve", Write("guess(x)")),
     // Behaviors
     ("fallback", Write("selector")),
-    ("sleep pause", Write("wait")),
+    ("sleep pause timer", Write("wait")),
+    ("one_shot", Write("once")),
+    ("running", Write("action()")),
+    ("eternal_guard", Write("guard")),
+    ("failure_is_success", Write("force_success")),
+    ("success_is_failure", Write("force_failure")),
     ("print disp fprintf printf", Write("say")),
     // What has no counterpart
     (
@@ -196,7 +202,30 @@ const VALUES: HintRows = &[
     ("m_pi π", Write("pi")),
     ("time clock", Write("t")),
     ("ts sample_time", Write("dt")),
+    ("running", Write("action()")),
+    ("success", Write("true")),
+    ("failure", Write("false")),
     ("nan none", Lacking("there is no such value: every value is a number or a symbol")),
+];
+
+/// For kinds that are given more arguments than they take.
+const SURPLUS: HintRows = &[
+    ("sum", Write("adder")),
+    ("mean norm", Lacking("put the values in one vector, as in `[a, b]`")),
+];
+
+/// A parameter of py_trees, the one that a kind must have for the hint to apply, and the hint.
+const PARAMETERS: [[&str; 3]; 2] = [
+    [
+        "memory",
+        "reactive",
+        "it resumes at its running child, as with `memory=True`; for `memory=False`, write `reactive: true`",
+    ],
+    [
+        "policy",
+        "succeed",
+        "`succeed` is the number of children that must succeed: 1, or by default `all`",
+    ],
 ];
 
 const MODULES: [&str; 4] = ["np", "numpy", "math", "scipy"];
@@ -229,6 +258,26 @@ pub fn kind_hint(name: &str, known: &[&str]) -> Option<String> {
     Some(format!("did you mean `{near}`?"))
 }
 
+/// Whether the hint for a name suggests this formula.
+pub fn is_advice_for(name: &str, formula: &str) -> bool {
+    let mut hints = [KINDS, VALUES, SURPLUS].into_iter().filter_map(|rows| find(rows, name));
+    hints.any(|hint| suggested(&hint) == Some(formula))
+}
+
+/// The hint for a call of a built-in kind with too many arguments, if there is a good one.
+pub fn surplus_hint(kind: &str) -> Option<String> {
+    find(SURPLUS, kind)
+}
+
+/// The hint for a parameter that is none of `known`, if it is another tool's.
+pub fn parameter_hint<'a>(
+    name: &str,
+    mut known: impl Iterator<Item = &'a str>,
+) -> Option<&'static str> {
+    let [_, ours, hint] = PARAMETERS.into_iter().find(|[theirs, ..]| *theirs == name)?;
+    known.any(|own| own == ours).then_some(hint)
+}
+
 /// The hint for a name of a value that nothing has.
 pub fn value_hint(name: &str) -> Option<String> {
     if MODULES.contains(&name) {
@@ -240,7 +289,7 @@ pub fn value_hint(name: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::super::catalogue::entries;
-    use super::{KINDS, Lacking, VALUES, Write};
+    use super::{KINDS, Lacking, SURPLUS, VALUES, Write};
     use crate::foundation::diagnostic::Span;
     use crate::foundation::syntax::document::Text;
     use crate::foundation::syntax::expression::parse;
@@ -252,7 +301,7 @@ mod tests {
 
     #[test]
     fn each_suggestion_parses_and_calls_only_kinds_that_exist() {
-        for (names, advice) in KINDS.iter().chain(VALUES) {
+        for (names, advice) in KINDS.iter().chain(VALUES).chain(SURPLUS) {
             let spellings: Vec<_> = match *advice {
                 Write(spelling) => vec![spelling],
                 Lacking(hint) => hint.split('`').skip(1).step_by(2).collect(),

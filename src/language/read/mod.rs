@@ -13,6 +13,7 @@ pub mod files;
 mod fmu;
 pub mod foreign;
 pub mod grammar;
+mod misplaced;
 mod node;
 mod options;
 mod reports;
@@ -109,7 +110,7 @@ pub fn read(
         groups.push(reader.group(&name, item));
     }
     groups.sort_by(|a, b| a.name.text.cmp(&b.name.text));
-    ModelFile {
+    let file = ModelFile {
         title: reader.caption(document),
         solver: reader.solver(solver),
         body: OwnerSections { period: reader.optional(solver, "period"), ..reader.body(document) },
@@ -139,7 +140,9 @@ pub fn read(
         hazards: reader.hazards,
         symbols: reader.symbols,
         quoted: reader.quoted,
-    }
+    };
+    misplaced::warn_of_misplaced_sections(document, &file, report);
+    file
 }
 
 impl Reader<'_> {

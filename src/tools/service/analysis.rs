@@ -42,6 +42,14 @@ pub enum Syntax {
     Broken,
 }
 
+/// How far a model is read.
+#[derive(Clone, Copy)]
+pub enum Depth {
+    /// The file, and those that it imports and extends. The XML that its nodes read is not found.
+    Texts,
+    Design,
+}
+
 /// A design, whose nodes may be broken, with their types.
 pub struct Typed {
     pub design: Design,
@@ -118,6 +126,10 @@ impl Workspace {
 
     /// The same without its `problems` and `loops`, which takes far less time.
     pub fn read(&self, model: &Path) -> Analysis {
+        self.read_to(model, Depth::Design)
+    }
+
+    pub(super) fn read_to(&self, model: &Path, depth: Depth) -> Analysis {
         let mut analysis = Analysis {
             problems: Vec::new(),
             loops: Vec::new(),
@@ -131,7 +143,7 @@ impl Workspace {
             names: OnceLock::new(),
         };
         analysis.sources.cache = self.cache();
-        if deeply(|| analysis.load()).is_none() {
+        if deeply(|| analysis.load(depth)).is_none() {
             analysis.report.add(Diagnostic::plain("cannot start a thread to load the model"));
         }
         analysis
@@ -139,7 +151,7 @@ impl Workspace {
 }
 
 impl Analysis {
-    fn load(&mut self) {
+    fn load(&mut self, depth: Depth) {
         let text = text::fetch(&mut self.sources, &self.model, text::LARGEST_MODEL);
         let is_lone_xml = text.is_ok_and(|(_, text)| looks_like_xml(&text));
         self.document = if is_lone_xml {
@@ -150,6 +162,8 @@ impl Analysis {
         let mut paths: IndexSet<_> = self.sources.files().map(Path::to_owned).collect();
         if let Some(document) = &self.document {
             self.kinds.learn(document);
+        }
+        if let (Some(document), Depth::Design) = (&self.document, depth) {
             let file = read(document, &Edits::default(), &mut self.sources, &mut self.report);
             // Only a model can say what the keys of a tree hold.
             let report = if is_lone_xml { &mut Report::default() } else { &mut self.report };

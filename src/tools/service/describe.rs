@@ -10,7 +10,7 @@ use super::address::{Place, Sort, holds};
 use super::analysis::Analysis;
 use super::decoded::range_of;
 use super::names::{Mention, Name, Owner, Resolver, Space};
-use super::parts::{Holder, Part};
+use super::parts::Part;
 use super::rewrite::{line_end, line_start};
 use crate::foundation::diagnostic::shorten;
 use crate::language::design::Form;

@@ -14,6 +14,7 @@ use crate::foundation::syntax::expression::{Expression, ExpressionForm, has_oute
 use crate::foundation::syntax::is_name;
 use crate::foundation::syntax::text::{Splice, spliced};
 use crate::language::builtin_names;
+use crate::language::read::foreign::is_advice_for;
 
 /// The names in a formula that stand for whatever the user has, in the order of the text.
 fn gather_placeholders<'a>(formula: &'a Expression, found: &mut Vec<(&'a str, Range<usize>)>) {
@@ -75,19 +76,23 @@ fn rewritten(text: &str, name: Range<usize>, meant: &str, formula: &Expression) 
     )
 }
 
-/// The word within a place that `meant` is to replace.
-fn mistaken_word(text: &str, place: Range<usize>, meant: &str) -> Option<Range<usize>> {
-    let written = &text[place.clone()];
-    // Only the last part of a path is suggested.
-    let start = place.start + written.rfind(['/', '\\']).map_or(0, |slash| slash + 1);
-    if !written.contains(|own: char| own.is_whitespace() || "(){}[]".contains(own)) {
-        return Some(start..place.end);
+/// The range within a place for which `is_it` holds. An escape or a line break gives a name the place of its whole
+/// scalar, and of a path only the last part is meant.
+fn find_word(
+    text: &str,
+    place: Range<usize>,
+    is_it: impl Fn(&str) -> bool,
+) -> Option<Range<usize>> {
+    let written = text.get(place.clone())?;
+    let last_part = written.rsplit(['/', '\\']).next().unwrap_or(written);
+    let is_quoted = written.starts_with(['{', '"', '\'']);
+    if let Some(whole) = [written, last_part].into_iter().rfind(|own| !is_quoted && is_it(own)) {
+        return Some(place.end - whole.len()..place.end);
     }
-    // An escape or a line break gives a name the place of its whole scalar.
     let mut at = place.start;
     for word in written.split_inclusive(|own: char| !is_in_name(own)) {
         let name = word.trim_end_matches(|own: char| !is_in_name(own));
-        if name != meant && nearest(name, [meant]).is_some() {
+        if is_it(name) {
             return Some(at..at + name.len());
         }
         at += word.len();
@@ -96,28 +101,29 @@ fn mistaken_word(text: &str, place: Range<usize>, meant: &str) -> Option<Range<u
 }
 
 impl Analysis {
+    /// A hint suggests a name that is spelt nearly alike, or a formula for a name from another tool.
     pub(super) fn fix(&self, place: &Place, hint: &str) -> Option<Fix> {
         let meant = suggested(hint)?;
         let file = self.own_file(&place.file).ok()?;
-        file.text.get(place.range.clone())?;
-        let formula = expression_in(meant, 0..meant.len()).ok();
-        let word = formula.as_ref().and_then(plain_callee).unwrap_or(meant);
-        let range = mistaken_word(&file.text, place.range.clone(), word)?;
-        let (title, splices) = match &formula {
-            Some(formula)
-                if !is_name(word)
-                    && !matches!(formula.form, ExpressionForm::Member(..))
-                    && word != "not"
-                    && !file.is_xml() =>
-            {
-                (meant, self.formula_fix(file, range, meant, formula)?)
-            }
-            _ => (word, word_fix(file, range, word)),
+        let fix = |title: &str, splices| {
+            Some(Fix {
+                title: format!("Write `{title}`"),
+                change: Change::of_file(&file.path, splices, None),
+            })
         };
-        Some(Fix {
-            title: format!("Write `{title}`"),
-            change: Change::of_file(&file.path, splices, None),
-        })
+        let is_foreign = |word: &str| is_advice_for(word.rsplit('.').next().unwrap_or(word), meant);
+        let Some(range) = find_word(&file.text, place.range.clone(), is_foreign) else {
+            let is_near = |word: &str| word != meant && nearest(word, [meant]).is_some();
+            return fix(
+                meant,
+                word_fix(file, find_word(&file.text, place.range.clone(), is_near)?, meant),
+            );
+        };
+        let formula = expression_in(meant, 0..meant.len()).ok()?;
+        match plain_callee(&formula).or(is_name(meant).then_some(meant)) {
+            Some(name) => fix(name, word_fix(file, range, name)),
+            None => fix(meant, self.formula_fix(file, range, meant, &formula)?),
+        }
     }
 
     fn formula_fix(

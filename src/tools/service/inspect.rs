@@ -7,7 +7,7 @@ use super::analysis::{Analysis, SourceFile, Syntax};
 use super::decoded::range_of;
 use super::edit::unquoted;
 use super::kinds::KnownKind;
-use super::parts::{Holder, Part, Slot};
+use super::parts::{Holder, Part};
 use super::rewrite::{column, indentation};
 use super::xml::{self, TREE};
 use crate::foundation::syntax::xml::Element;
@@ -91,7 +91,7 @@ fn as_typed(text: &str, part: &Part) -> String {
     }
 }
 
-pub fn parameter_settings(kind: &KnownKind, address: &Address) -> Vec<Setting> {
+fn parameter_settings(kind: &KnownKind, address: &Address) -> Vec<Setting> {
     let mut settings = Vec::new();
     for parameter in kind.parameters() {
         settings.push(Setting {

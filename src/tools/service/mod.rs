@@ -13,9 +13,6 @@
 //!
 //! All offsets count bytes of a text with `\n` line ends. Only a [`Draft`] knows how the file is saved.
 
-// Its second client, which uses the rest, is on its way.
-#![allow(dead_code, unused_imports)]
-
 mod address;
 mod analysis;
 mod call;
@@ -23,6 +20,8 @@ mod complete;
 mod decoded;
 mod describe;
 mod edit;
+#[cfg(any(test, fuzzing))]
+mod exercise;
 mod fixes;
 mod inspect;
 mod kinds;
@@ -40,15 +39,13 @@ mod workspace;
 mod xml;
 mod yaml;
 
-pub use address::{Address, Place, Sort, Step};
+pub use address::{Address, Place, Sort};
 pub use analysis::Analysis;
-pub use complete::{Completion, Completions, Signature};
-pub use describe::Description;
-pub use edit::{Change, Edit, Replacement};
-pub use inspect::{Inspection, Setting};
+pub use edit::{Change, Edit};
+#[cfg(any(test, fuzzing))]
+pub use exercise::exercise;
 pub use outline::Heading;
-pub use palette::KindInfo;
-pub use problems::{Fix, Problem};
+pub use problems::Problem;
 pub use workspace::{Undo, Workspace};
 
 pub use crate::foundation::syntax::text::Draft;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::address::{Address, Sort, Step};
 use super::analysis::{Analysis, Syntax};
 use super::decoded::range_of;
-use super::parts::{Holder, Part};
+use super::parts::Part;
 use super::xml::{tree_step, trees};
 use crate::foundation::diagnostic::shorten;
 use crate::foundation::syntax::xml::Element;

@@ -6,14 +6,18 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::analysis::Analysis;
 use super::workspace::Workspace;
-use crate::foundation::diagnostic::{Report, true_path};
-use crate::foundation::syntax::xml::looks_like_xml;
+use crate::foundation::diagnostic::{Report, nearest, true_path};
+use crate::foundation::syntax::document::Item;
+use crate::foundation::syntax::xml::{self, looks_like_xml};
 use crate::foundation::syntax::yaml;
+use crate::language::read::MODEL_KEYS;
 
 /// A search ends after so many entries of a folder, the least deeply nested first.
 const MOST_ENTRIES: usize = 20_000;
 /// Larger files are data, or were written by a program.
 const LARGEST_SEARCHED: u64 = 1 << 20;
+/// A file with one of these is a model, whatever else it has.
+const SURE_SECTIONS: [&str; 5] = ["solver", "signals", "tree", "agents", "define"];
 const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "xml"];
 /// The folders in which tools keep what they fetch and build.
 const SKIPPED: [&str; 5] = ["target", "node_modules", "build", "install", "output"];
@@ -94,6 +98,26 @@ impl Workspace {
             .collect()
     }
 
+    /// Whether a file is plainly another program's YAML or XML.
+    pub fn is_foreign(&self, file: &Path) -> bool {
+        let Ok(draft) = self.draft(file) else { return false };
+        if looks_like_xml(draft.text()) {
+            return xml::parse(0, draft.text()).is_ok_and(|root| root.tag.as_str() != "root");
+        }
+        let is_section = |key: &str| nearest(key, MODEL_KEYS.iter().copied()).is_some();
+        match yaml::parse(0, draft.text(), &mut Report::default()) {
+            Some(Item::Map(_, entries)) => {
+                let sections = entries.iter().filter(|(key, _)| is_section(key.as_str())).count();
+                entries.len() > 1
+                    && 2 * sections < entries.len()
+                    && SURE_SECTIONS
+                        .iter()
+                        .all(|own| entries.iter().all(|(key, _)| key.as_str() != *own))
+            }
+            _ => false,
+        }
+    }
+
     /// The model in whose light a file is to be read: the file itself, unless it needs one that reads it.
     /// XML does, and so does a file of defines, which may read the names of a model.
     pub fn model_for(&self, file: &Path) -> PathBuf {
@@ -110,7 +134,7 @@ impl Workspace {
             }
             None => true,
         };
-        if stands_alone {
+        if stands_alone || self.is_foreign(&file) {
             return file;
         }
         let readers = self.readers_of(std::slice::from_ref(&file));

@@ -1,6 +1,6 @@
 //! The files as the user has them now, saved or not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -15,7 +15,7 @@ pub struct Workspace {
     /// By their true paths.
     pub(super) drafts: BTreeMap<PathBuf, Draft>,
     /// Where other models that read the same files are looked for.
-    pub(super) folders: Vec<PathBuf>,
+    pub(super) folders: BTreeSet<PathBuf>,
 }
 
 /// Takes a change back.
@@ -27,12 +27,6 @@ struct Swap {
     file: PathBuf,
     from: Draft,
     to: Draft,
-}
-
-impl Undo {
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.0.iter().map(|swap| swap.file.clone()).collect()
-    }
 }
 
 impl Workspace {
@@ -55,7 +49,7 @@ impl Workspace {
 
     /// Lets a rename, and a search for uses, reach the models in and below a folder.
     pub fn search_in(&mut self, folder: &Path) {
-        self.folders.push(true_path(folder));
+        self.folders.insert(true_path(folder));
     }
 
     /// Makes the loader read the drafts.

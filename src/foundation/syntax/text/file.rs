@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
@@ -38,13 +39,28 @@ pub struct TextFile {
     has_nul: Cell<bool>,
 }
 
+static REFUSES_STREAMS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, this program refuses to read a pipe or a device.
+pub fn read_only_regular_files() {
+    REFUSES_STREAMS.store(true, Ordering::Relaxed);
+}
+
+/// Opens a file that a model names.
+pub fn open(path: &Path) -> io::Result<File> {
+    if REFUSES_STREAMS.load(Ordering::Relaxed) && !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    File::open(path)
+}
+
 pub(super) fn cannot_read(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::plain(format!("cannot read {}: {why}", path.display()))
 }
 
 impl TextFile {
     pub fn open(path: &Path, largest: u64) -> Result<Self> {
-        let file = File::open(path).map_err(|error| {
+        let file = open(path).map_err(|error| {
             let hint = similar_file(path).map(|name| format!("did you mean `{name}`?"));
             Diagnostic { hint, ..cannot_read(path, error) }
         })?;

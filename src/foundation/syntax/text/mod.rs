@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span, nearest, true_path};
 pub use draft::{Draft, Splice, spliced};
-pub use file::TextFile;
+pub use file::{TextFile, open, read_only_regular_files};
 use plain::Plain;
 
 /// The size of the largest model file, in bytes.

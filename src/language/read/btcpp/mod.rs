@@ -93,11 +93,18 @@ pub fn is_script(element: &Element, attribute: &str) -> bool {
     params.any(|param| param.role == Role::Script && attribute == param.name)
 }
 
+/// An entry of `bind`.
+struct Binding {
+    /// That of its name or tag.
+    place: Span,
+    kind: Text,
+}
+
 struct XmlTranslator<'r, 'a> {
     reader: &'r mut Reader<'a>,
     forest: &'r Forest,
     /// The kind that the model gives each node of this name or tag.
-    bindings: FxHashMap<Arc<str>, Text>,
+    bindings: FxHashMap<Arc<str>, Binding>,
     /// The model's default for the port `wrap_around`.
     wraps: Option<Ast>,
     boards: Blackboards,
@@ -116,12 +123,12 @@ fn text_in(argument: &Option<Ast>) -> Option<Text> {
     argument.as_ref()?.texts().pop()
 }
 
-fn bindings_in(argument: Option<Ast>) -> FxHashMap<Arc<str>, Text> {
+fn bindings_in(argument: Option<Ast>) -> FxHashMap<Arc<str>, Binding> {
     let mut bindings = FxHashMap::default();
     if let Some(Ast { form: Written::Pairs(pairs), .. }) = argument {
         for (name, kind) in pairs {
             if let (Written::Text(name), Written::Text(kind)) = (name.form, kind.form) {
-                bindings.insert(name.text, kind);
+                bindings.insert(name.text, Binding { place: name.span, kind });
             }
         }
     }
@@ -207,11 +214,11 @@ impl<'r> XmlTranslator<'r, '_> {
                 known.extend(called_tree(element).map(Text::as_str));
             });
         }
-        for (name, kind) in &self.bindings {
+        for (name, binding) in &self.bindings {
             if !known.contains(&&**name) {
                 let message = format!("no node in the XML has the name or tag `{name}`");
                 let hint = suggest(name, known.iter().copied());
-                self.boards.warnings.push(Diagnostic::warning(kind.span, message).hint(hint));
+                self.boards.warnings.push(Diagnostic::warning(binding.place, message).hint(hint));
             }
         }
     }
@@ -299,11 +306,15 @@ impl<'r> XmlTranslator<'r, '_> {
     /// The kind that the model binds an element to, by its name or else by its type.
     fn binding(&self, element: &Element) -> Option<Text> {
         if let Some(name) = element.get("name")
-            && let Some(kind) = self.bindings.get(&name.text)
+            && let Some(kind) = self.bound_kind(name)
         {
-            return Some(kind.clone());
+            return Some(kind);
         }
-        self.bindings.get(&type_of(element).text).cloned()
+        self.bound_kind(type_of(element))
+    }
+
+    fn bound_kind(&self, name: &Text) -> Option<Text> {
+        Some(self.bindings.get(&name.text)?.kind.clone())
     }
 
     /// The library's node of this type, in the version of the open tree.
@@ -329,7 +340,7 @@ impl<'r> XmlTranslator<'r, '_> {
             && !self.is_tree(id)
             && (self.has_define(id) || self.bindings.contains_key(&id.text))
         {
-            return self.custom(element, id, self.bindings.get(&id.text).cloned());
+            return self.custom(element, id, self.bound_kind(id));
         }
         match self.library_node(tag) {
             Some(builtin) if builtin.kind.has(Property::IncludesTree) => match element.get("ID") {

@@ -2,6 +2,7 @@
 
 use super::super::application::Application;
 use super::super::ast::{Ast, Written};
+use super::super::foreign::{parameter_hint, surplus_hint};
 use super::{OPTIONS, Reader};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span, counted, suggest};
 use crate::foundation::syntax::document::Text;
@@ -19,6 +20,8 @@ fn unknown_parameter(call: &Application, label: &Text) -> Diagnostic {
     let name = label.as_str();
     let hint = if OPTIONS.contains(&name) {
         format!("options need the map spelling: `{{{kind}: ..., {name}: ...}}`")
+    } else if let Some(hint) = parameter_hint(name, call.parameter_names()) {
+        hint.to_owned()
     } else {
         suggest(name, call.parameter_names())
     };
@@ -56,7 +59,12 @@ impl Reader<'_> {
                 None => {
                     let most = counted(call.parameters.len(), "argument");
                     let message = format!("`{}` takes {most} at most", name.text);
-                    return Err(Diagnostic::error(value.span, message).hint(call.usage()));
+                    return Err(match surplus_hint(name.as_str()) {
+                        Some(hint) if !call.callee.is_own() => {
+                            Diagnostic::error(name.span, message).hint(hint)
+                        }
+                        _ => Diagnostic::error(value.span, message).hint(call.usage()),
+                    });
                 }
                 Some(label) if let Some(index) = call.position(label.as_str()) => index,
                 Some(label) if assigns => {

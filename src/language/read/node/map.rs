@@ -2,6 +2,7 @@
 
 use super::super::application::{Application, Callee};
 use super::super::ast::{Ast, Written};
+use super::super::foreign::parameter_hint;
 use super::{OPTIONS, Reader};
 use crate::foundation::diagnostic::{Diagnostic, Result, Span, one_of};
 use crate::foundation::syntax::document::{Item, MapEntry, Text, unknown_key};
@@ -53,7 +54,10 @@ impl Reader<'_> {
             if candidates.iter().any(|other| other.name.text == key.text) {
                 return Err(error.hint("a node has one kind: start the next with `- `, or nest it"));
             }
-            return Err(error);
+            return Err(match parameter_hint(key.as_str(), best.parameter_names()) {
+                Some(hint) => error.hint(hint),
+                None => error,
+            });
         }
         if let Some(rival) = candidates.get(1)
             && rank(rival) == rank(best)

@@ -1,12 +1,12 @@
 //! Completions and signatures in YAML.
 
-use super::super::address::{Address, Sort, Step};
+use super::super::address::Sort;
 use super::super::analysis::{Analysis, SourceFile};
-use super::super::call::{Call, is_in_name, last_name_start, open_brackets, unquoted};
-use super::super::inspect::{keys_of, parameter_settings};
+use super::super::call::{Call, is_in_name, last_name_start, open_brackets};
+use super::super::inspect::keys_of;
 use super::super::kinds::KnownKind;
 use super::super::names::{Name, Owner, Space};
-use super::super::parts::{Holder, Part};
+use super::super::parts::Part;
 use super::super::rewrite::starts_line;
 use super::repair::MARKER;
 use super::{Completion, Signature};

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use indexmap::IndexSet;
 
-use super::super::address::{Sort, Step, below, holds};
+use super::super::address::{Step, below, holds};
 use super::super::analysis::{Analysis, SourceFile};
 use super::super::decoded::range_of;
 use super::super::names::{Mention, Name, Owner, Space};
-use super::super::parts::{Holder, Part};
+use super::super::parts::Part;
 use super::super::workspace::Workspace;
 use super::super::xml::Fragment;
 use super::super::yaml::{Entry, Piece};

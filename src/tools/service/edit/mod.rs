@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, Step};
-use super::analysis::{Analysis, SourceFile};
+use super::analysis::{Analysis, Depth, SourceFile};
 use super::parts::Slot;
 use super::workspace::Workspace;
 use crate::foundation::diagnostic::{Diagnostic, Result, suggest};
@@ -171,7 +171,12 @@ impl Edit {
 impl Workspace {
     /// The change that an edit comes to, or why it is refused. Nothing is changed yet.
     pub fn edit(&self, model: &Path, edit: &Edit) -> Result<Change> {
-        let analysis = self.read(model);
+        let needs_names =
+            matches!(edit, Edit::Rename { .. } | Edit::Extract { .. } | Edit::Connect { .. });
+        let mut analysis = self.read_to(model, Depth::Texts);
+        if needs_names || analysis.own_file(&edit.address().file).is_err() {
+            analysis = self.read(model);
+        }
         let file = analysis.own_file(&edit.address().file)?;
         let change = match edit {
             Edit::Rename { at, name } => rename::rename_address(self, &analysis, at, name)?,

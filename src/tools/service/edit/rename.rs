@@ -5,10 +5,9 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::super::address::{Address, Place, Sort, Step, holds};
+use super::super::address::{Address, Place, Sort, Step};
 use super::super::analysis::{Analysis, Syntax};
 use super::super::call::is_in_name;
-use super::super::decoded::range_of;
 use super::super::names::{Mention, Name, Owner, Space};
 use super::super::workspace::Workspace;
 use super::super::xml;

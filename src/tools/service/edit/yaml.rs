@@ -406,8 +406,11 @@ impl Structure for YamlEdit<'_> {
         let target = Self::aim(&root, target)?;
         let content = Self::slot_in(&root, &target)?.content;
         let mut piece = typed::piece(value, content);
-        if let (Piece::Collection { is_flow, .. }, Content::Record(_)) = (&mut piece, content) {
-            *is_flow |= prefers_flow(Slot::of(content));
+        // A check with one key reads best without braces.
+        if let (Piece::Collection { is_flow, entries, .. }, Content::Record(_)) =
+            (&mut piece, content)
+        {
+            *is_flow = prefers_flow(Slot::of(content)) && entries.len() > 1;
         }
         self.place(target, Entry::new(None, piece))
     }

@@ -191,23 +191,22 @@ impl<'a> Resolver<'a> {
         let owners = self.owners_behind(base).into_iter();
         let mut all: Vec<_> =
             owners.flat_map(|owner| self.names.all_in(Space::Value(owner))).collect();
-        let mut others = Vec::<String>::new();
+        let mut others = Vec::new();
         if self.names.sort(base) == Some(Sort::Group) {
-            others.extend(OF_AGENTS.map(str::to_owned));
+            others.extend(OF_AGENTS);
         }
         if let (Some(typed), Some(&unit)) = (&self.analysis.typed, self.units(base).first()) {
             let design = &typed.design;
-            for layer in design.layers(design.unit(unit)) {
-                others.extend(
-                    design.fmu(layer).iter().flat_map(|fmu| fmu.members()).map(|(name, _)| name),
-                );
+            let fmu = design.layers(design.unit(unit)).into_iter().find_map(|own| design.fmu(own));
+            if let Some(fmu) = fmu {
+                return fmu.members().map(|(text, _)| Name::new(Space::Member, &text)).collect();
             }
             let statuses = Status::ALL
                 .into_iter()
                 .filter(|&(_, own)| design.holder_of(design.unit(unit), own).is_some());
-            others.extend(statuses.map(|(name, _)| name.to_owned()));
+            others.extend(statuses.map(|(name, _)| name));
             if let Shape::Vector(length) = typed.of_unit(unit).shape {
-                others.extend(ELEMENTS.into_iter().take(length).map(str::to_owned));
+                others.extend(ELEMENTS.into_iter().take(length));
             }
         }
         all.extend(others.iter().map(|text| Name::new(Space::Member, text)));

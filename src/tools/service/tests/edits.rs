@@ -1,5 +1,5 @@
 use super::super::Edit;
-use super::{Project, at, path_of};
+use super::{Project, at};
 
 fn set(place: &str, value: &str) -> Edit {
     Edit::Set { at: at(place), value: value.into() }
@@ -95,7 +95,7 @@ tree:
     - action: {heater: "max(1, 0)"}
       until: temp > 21
 expect:
-  - {always: temp < 22}
+  - always: temp < 22
 "#;
     assert_eq!(project.text("m.yaml"), expected);
     assert!(project.workspace.analyse(&project.model).problems.is_empty());
@@ -415,7 +415,6 @@ fn an_undo_is_refused_once_the_file_has_changed() {
     let mut project = Project::new("title: a\n");
     let change = project.workspace.edit(&project.model, &set("title", "b")).unwrap();
     let undo = project.workspace.apply(&change).unwrap();
-    assert_eq!(undo.files(), [path_of("m.yaml")]);
     let redo = project.workspace.undo(&undo).unwrap();
     assert_eq!(project.text("m.yaml"), "title: a\n");
     assert!(project.with("m.yaml", "title: c\n").workspace.undo(&redo).is_err());

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::super::Step;
+use super::super::address::Step;
 use super::super::kinds::Kinds;
 use super::super::parts::Slot;
 use crate::foundation::syntax::document::Item;

@@ -8,7 +8,8 @@ mod random;
 
 use std::path::{Path, PathBuf};
 
-use super::{Address, Draft, Edit, Step, Workspace};
+use super::address::Step;
+use super::{Address, Draft, Edit, Workspace};
 
 /// Unsaved files in a folder that does not exist. The first is the model.
 struct Project {

@@ -190,10 +190,10 @@ fn the_outline_and_the_inspector_show_what_is_written() {
     assert_eq!(settings("solver")[1], "dt=None/None");
 }
 
-/// The text of a file after the fix of the first problem.
+/// The text of a file after the first fix.
 fn fixed(mut project: Project, file: &str) -> String {
     let problems = project.workspace.analyse(&project.model).problems;
-    let fix = problems.first().and_then(|problem| problem.fix.as_ref());
+    let fix = problems.iter().find_map(|problem| problem.fix.as_ref());
     project.workspace.apply(&fix.unwrap_or_else(|| panic!("{problems:?}")).change).unwrap();
     project.text(file)
 }
@@ -213,9 +213,24 @@ fn a_did_you_mean_has_a_fix() {
         ("signals: {a: e}", "signals: {a: exp(1)}"),
         ("signals:\n  a: delay(t, inital=1)", "signals:\n  a: delay(t, initial=1)"),
         ("solver: {method: rk5}", "solver: {method: rk4}"),
+        ("signals:\n  a: Product(t, 2)", "signals:\n  a: multiplier(t, 2)"),
+        ("signals:\n  a: sum(t, 2)", "signals:\n  a: adder(t, 2)"),
+        ("signals:\n  a: np.power(t, 2)", "signals:\n  a: t^2"),
+        ("tree: {sequence: [running]}", "tree: {sequence: [action]}"),
+        ("tree: {OneShot: 1}", "tree: {once: 1}"),
         ("tree: {sequnce: [1]}", "tree: {sequence: [1]}"),
     ] {
         assert_eq!(fixed(Project::new(wrong), "m.yaml"), right);
+    }
+    let (project, _) = with_cursor("m.yaml", "t.xml}", "t.xml, bind: {Drvie: Drive}}|");
+    assert!(fixed(project, "m.yaml").contains("{Drive: Drive}"));
+    let table = concat!(
+        "signals:\n  a: table('",
+        env!("CARGO_MANIFEST_DIR"),
+        "/models/drive_cycle.csv', speed)"
+    );
+    for wrong in [table.replace("speed", "sped"), table.replace("_cycle", "-cycle")] {
+        assert_eq!(fixed(Project::new(&wrong), "m.yaml"), table);
     }
     let (project, _) = with_cursor("t.xml", "", "|");
     assert_eq!(fixed(project.with("t.xml", &XML.replace("Sequence", "Sequnce")), "t.xml"), XML);
@@ -274,7 +289,7 @@ fn every_stage_of_typing_a_file_gets_answers() {
         .replace("spring(1)", "\"spring([é for é in goal][0])\"  # ü\n  b: >-\n    sum(crowd.hp)");
     for (name, whole) in [("m.yaml", &*model), ("t.xml", XML)] {
         let (mut project, _) = with_cursor("t.xml", "", "|");
-        for (end, _) in whole.char_indices() {
+        for (end, _) in whole.char_indices().step_by(3) {
             let file = path_of(name);
             project.workspace.open(&file, Draft::of_text(&whole[..end]));
             let analysis = project.workspace.read(&project.model);

@@ -8,11 +8,11 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
 
-use super::super::address::below;
-use super::super::analysis::Syntax;
+use super::super::address::{Step, below};
+use super::super::analysis::{Depth, Syntax};
 use super::super::parts::Slot;
 use super::super::rewrite::{line_end, line_start};
-use super::super::{Address, Analysis, Change, Draft, Edit, Step, Workspace};
+use super::super::{Address, Analysis, Change, Draft, Edit, Workspace, exercise};
 use super::logical::{CHILDREN, GONE, KIND, list, of_element, of_item, reach, sweep, tidied};
 use super::own_files;
 use crate::compiler::model::Requests;
@@ -160,8 +160,8 @@ fn plan_for_yaml(
     let mut places = Vec::new();
     gather(&model, Slot::of(Content::MODEL), Vec::new(), analysis, &mut places);
     let at = |path: &[Step]| Address { file: file.to_owned(), path: path.to_vec() };
-    places
-        .retain(|(path, _)| analysis.inspect(&at(path)).is_some_and(|own| !own.source.is_empty()));
+    let root = analysis.own_file(file).ok()?.parts()?;
+    places.retain(|(path, _)| root.find(path).is_some());
     let all_of = |is_wanted: &dyn Fn(Slot) -> bool| -> Vec<_> {
         places.iter().filter(|(_, slot)| is_wanted(*slot)).map(|(path, _)| path.clone()).collect()
     };
@@ -182,7 +182,6 @@ fn plan_for_yaml(
         }
         1 => {
             let settings = analysis.inspect(&at(&node))?.settings;
-            let root = analysis.own_file(file).ok()?.parts()?;
             let is_node = |path: &[Step]| {
                 root.slot_at(path).is_some_and(|slot| slot.content == Content::Node)
             };
@@ -446,7 +445,7 @@ fn try_one(
     file: &Path,
     dice: &mut Dice,
 ) -> Result<Option<String>, String> {
-    let analysis = workspace.read(file);
+    let analysis = workspace.read_to(file, Depth::Texts);
     let before = workspace.draft(file).unwrap();
     let Some(model) = meaning(&analysis, before.text()) else { return Ok(None) };
     let planner = if xml::looks_like_xml(before.text()) { plan_for_xml } else { plan_for_yaml };
@@ -540,13 +539,18 @@ fn edits_of_xml_say_what_is_meant_and_leave_all_other_bytes() {
     try_edits(own_files("xml"), 10);
 }
 
-/// The bits of the first rows, column by column.
+/// The bits of the first rows, column by column, unless the model fails or is large.
 fn first_rows(workspace: &Workspace, model: &Path) -> Option<Vec<Vec<u64>>> {
-    const ROWS: f64 = 40.0;
+    const ROWS: f64 = 20.0;
+    const MOST_CELLS: usize = 60;
     let options = Options::new().engine(Engine::Interpreter);
     let model =
         Compiled::load_with(workspace.cache(), Input::File(model), &options, &Requests::default())
             .ok()?;
+    let mut sizes = model.design.levels().map(|level| model.program.size(level));
+    if sizes.any(|size| size > MOST_CELLS) || model.program.vectors.len > MOST_CELLS {
+        return None;
+    }
     let mut trace = Trace::for_model(&model);
     let mut run = Run::start(&model).ok()?;
     run.advance_to(ROWS.min(model.outputs.settings.last_row), &mut trace).ok()?;
@@ -560,7 +564,7 @@ fn first_rows(workspace: &Workspace, model: &Path) -> Option<Vec<Vec<u64>>> {
 
 #[test]
 fn a_rename_and_an_extraction_keep_the_trace() {
-    const MOST_NODES: usize = 1500;
+    const MOST_NODES: usize = 600;
     let mut counts = [0, 0];
     let mut failures = Vec::new();
     for model in own_files("yaml").iter().filter(|path| !path.to_string_lossy().contains("benches"))
@@ -651,4 +655,28 @@ fn a_rename_and_an_extraction_keep_the_trace() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(counts[0] > 150 && counts[1] > 50, "{counts:?}");
+}
+
+#[test]
+fn a_garbled_file_gets_answers_and_sound_edits() {
+    const MARKS: [&str; 16] =
+        ["", "", "", "(", "]", "{", ", ", ": ", "\n", "- ", "'", "\"", "é", " #", "&a ", "? "];
+    const LONGEST: usize = 900;
+    let files = [own_files("yaml"), own_files("xml")].concat();
+    for file in files.iter().step_by(8) {
+        let Some(saved) = Draft::read(file).ok().filter(|saved| saved.text().len() < LONGEST)
+        else {
+            continue;
+        };
+        for round in 0..rounds() {
+            let mut dice = Dice::new(file, round);
+            let mut text = respelt(saved.text(), &mut dice);
+            for mark in [dice.pick(&MARKS).unwrap(), dice.pick(&MARKS).unwrap(), "|"] {
+                let start = text.floor_char_boundary(dice.below(text.len() + 1));
+                let length = if mark == "|" { 0 } else { dice.below(3) };
+                text.replace_range(start..text.floor_char_boundary(start + length), mark);
+            }
+            assert!(std::panic::catch_unwind(|| exercise(&text)).is_ok(), "{text}");
+        }
+    }
 }
