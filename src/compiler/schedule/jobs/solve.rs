@@ -3,10 +3,38 @@
 use super::JobPlan;
 use crate::ir::derivative::{gradients, is_linear};
 use crate::ir::walk::{Rewriter, Step};
-use crate::ir::{Effect, Graph, Kernel, Level, Slot, Solve, SolveSpec, Statement, Term, Traits};
+use crate::ir::{
+    Binary, Effect, Graph, Kernel, Level, Op, Slot, Solve, SolveSpec, Statement, Term, Traits,
+};
 
 /// A solve may take this many partial derivatives, which is some gigabytes of code.
 const MOST_PARTIALS: usize = 30_000_000;
+
+/// A sum without one of the terms that it adds, if it has that and others.
+fn sum_without(g: &Graph, sum: Term, addend: Term) -> Option<Term> {
+    // A sum nests to the left, and may be long.
+    let mut later = Vec::new();
+    let mut first = sum;
+    while let Op::Binary(op @ (Binary::Add | Binary::Subtract)) = g.op(first) {
+        later.push((op, g.operand(first, 1)));
+        first = g.operand(first, 0);
+    }
+    later.push((Binary::Add, first));
+    later.reverse();
+    later.remove(later.iter().position(|&part| part == (Binary::Add, addend))?);
+    let (&(op, first), later) = later.split_first()?;
+    let first = if op == Binary::Add { first } else { g.neg(first) };
+    Some(later.iter().fold(first, |sum, &(op, next)| g.binary(op, sum, next)))
+}
+
+/// `unknown - formula`. A constraint is written as `x: guess(x + error)`, and adding `x` only to take it
+/// away again would round off an error of picoamperes beside volts.
+fn residual(g: &Graph, unknown: Term, formula: Term) -> Term {
+    match sum_without(g, formula, unknown) {
+        Some(error) => g.neg(error),
+        None => g.sub(unknown, formula),
+    }
+}
 
 /// Writes what each iteration computes.
 struct Iteration<'g> {
@@ -61,7 +89,7 @@ impl JobPlan<'_, '_> {
         let residuals: Vec<_> = unknowns
             .iter()
             .zip(formulas)
-            .map(|(&unknown, &formula)| g.sub(unknown, formula))
+            .map(|(&unknown, &formula)| residual(g, unknown, formula))
             .collect();
         let rows = gradients(g, &residuals, unknowns, MOST_PARTIALS);
         self.scheduler.has_too_many_slopes |= rows.is_none();

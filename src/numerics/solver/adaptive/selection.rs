@@ -109,6 +109,14 @@ impl<L: Lanes> Selection<L> {
         self.high_order.lanes
     }
 
+    /// Goes over to the stiff method without a vote.
+    pub fn try_stiff(&mut self, lane: usize) {
+        self.stiff.lanes.put(lane, true);
+        self.stiff.votes.put(lane, 0.0);
+        self.high_order.lanes.put(lane, false);
+        self.high_order.votes.put(lane, 0.0);
+    }
+
     /// Votes between order 5 and the stiff method. In the lanes that are `differenced`, the Jacobian
     /// takes the rates once for each of the `states`.
     #[inline(always)]

@@ -27,6 +27,10 @@ const COUNTED_STATES: [u64; 2] = [4, 64];
 const STALL_SHARE_OF_ROW: f64 = 1e-4;
 const STALL_SHARE_OF_MAX_STEP: f64 = 0.1;
 const STALL_SHARE_OF_REST: f64 = 1e-9;
+/// A step that is that short beside a row is slow if it is below this share of the rest. That is looked at
+/// once in so many steps.
+const SLOW_SHARE_OF_REST: f64 = 1e-6;
+const STEPS_BETWEEN_TRIES: u64 = 256;
 /// At a jump that no switch tells of, a state flits to and fro within this many tolerances of 0. Such a
 /// run is given up sooner.
 const TRAPPED_SWING: f64 = 1e3;
@@ -112,12 +116,26 @@ impl<L: Lanes> Integrator<L> {
             counts.steps += 1;
             counts.stiff_steps += u64::from(kind == Kind::Rosenbrock);
             let steps = counts.steps;
+            if steps.is_multiple_of(STEPS_BETWEEN_TRIES) && kind != Kind::Rosenbrock {
+                self.try_stiff_if_slow(lane);
+            }
             if steps.is_multiple_of(STEPS_BETWEEN_EASINGS) && self.settings.is_lenient {
                 self.ease_trapped_states(lane, estimate);
             }
             if steps & (steps_between_checks - 1) == 0 && !self.x.is_empty() {
                 self.check_for_stall(lane, steps_between_checks, estimate);
             }
+        }
+    }
+
+    /// An explicit method can miss that it is stiff, as when a diode has shut and its tiny current swings
+    /// within its tolerance. So a slow run tries the stiff method, which is voted out if it is no help.
+    #[cold]
+    fn try_stiff_if_slow(&mut self, lane: usize) {
+        let Settings { dt, until, strategy, .. } = self.settings;
+        let slow = (STALL_SHARE_OF_ROW * dt).min(SLOW_SHARE_OF_REST * (until - self.t.at(lane)));
+        if strategy == Strategy::Auto && self.step.length.at(lane) < slow {
+            self.selection.try_stiff(lane);
         }
     }
 
