@@ -100,10 +100,11 @@ fn margin_text(margin: Option<f64>, omega: Option<f64>, show: impl Fn(f64) -> St
     }
 }
 
-fn summary(Bode { margins, period, .. }: &Bode) -> String {
+fn summary(Bode { margins, periods, .. }: &Bode) -> String {
     let mut text = String::new();
-    if let Some(period) = period {
-        text += &format!("the path is sampled every {}\n", brief(*period));
+    if !periods.is_empty() {
+        let periods: Vec<_> = periods.iter().copied().map(brief).collect();
+        text += &format!("the path is sampled every {}\n", periods.join(" and every "));
     }
     let Some(margins) = margins else { return text };
     let gain = margin_text(margins.gain_margin, margins.phase_crossover, |ratio| {

@@ -57,19 +57,24 @@ struct Survey {
     frequencies: Vec<f64>,
 }
 
-fn are_within_circle(values: &[Phasor]) -> bool {
+pub fn are_within_circle(values: &[Phasor]) -> bool {
     values.iter().all(|value| value.norm() < 1.0 - ROUNDING_ON_CIRCLE)
+}
+
+/// Frequencies that cover a loop's poles.
+pub fn searched_frequencies(open: &Network, poles: &Poles) -> Vec<f64> {
+    let [from, mut to] = span(open, &poles.sizes(), SPARE_DECADES);
+    if poles.are_bounds {
+        to = span(open, &poles.sizes(), SPARE_DECADES_OF_BOUNDS)[1];
+    }
+    spaced(from, to, POINTS_IN_A_DECADE)
 }
 
 impl Survey {
     fn of(open: &Network) -> Result<Self, Error> {
         let closed = open.closed();
         let poles = Poles::of(open, MOST_COUPLED)?.join(Poles::of(&closed, MOST_COUPLED)?);
-        let [from, mut to] = span(open, &poles.sizes(), SPARE_DECADES);
-        if poles.are_bounds {
-            to = span(open, &poles.sizes(), SPARE_DECADES_OF_BOUNDS)[1];
-        }
-        Ok(Self { closed, poles, frequencies: spaced(from, to, POINTS_IN_A_DECADE) })
+        Ok(Self { closed, frequencies: searched_frequencies(open, &poles), poles })
     }
 
     fn is_stable(&self) -> Result<bool, Error> {
@@ -185,12 +190,25 @@ fn gain_at_infinity(open: &Network) -> Option<Phasor> {
 }
 
 /// The responder's network gives what comes back round the loop, which is the loop's gain with its sign turned.
-pub fn margins(responder: &mut Responder) -> Result<Margins, Error> {
+/// `stable` is given if that network cannot tell it.
+pub fn margins(responder: &mut Responder, stable: Option<bool>) -> Result<Margins, Error> {
     let open = responder.network;
     let survey = Survey::of(open)?;
-    let stable = survey.is_stable()?;
-    let mut gain = |omega| Sample::new(omega, -responder.response(omega, 0, 0));
-    let samples = trace(open, &survey.poles, &survey.frequencies, &mut gain).samples;
+    let stable = stable.map_or_else(|| survey.is_stable(), Ok)?;
+    let gain = |omega| -responder.response(omega, 0, 0);
+    Ok(margins_of(open, &survey.poles, &survey.frequencies, stable, gain))
+}
+
+/// The margins that a loop's gain shows.
+pub fn margins_of(
+    open: &Network,
+    poles: &Poles,
+    frequencies: &[f64],
+    stable: bool,
+    mut gain: impl FnMut(f64) -> Phasor,
+) -> Margins {
+    let mut gain = |omega| Sample::new(omega, gain(omega));
+    let samples = trace(open, poles, frequencies, &mut gain).samples;
     let highest = samples[samples.len() - 1];
 
     let delay = open.total_delay();
@@ -220,7 +238,7 @@ pub fn margins(responder: &mut Responder) -> Result<Margins, Error> {
     let delays =
         on_circle.iter().map(|sample| from_minus_one(sample).rem_euclid(TAU) / sample.omega);
     let tolerates_delay = stable && (open.period.is_some() || highest.value.norm() < 1.0);
-    Ok(Margins {
+    Margins {
         gain_margin: nearest.map(|sample| 1.0 / sample.value.norm()),
         // Adding 0 turns -0 into 0.
         phase_margin: least.map(|sample| from_minus_one(sample).to_degrees() + 0.0),
@@ -228,7 +246,7 @@ pub fn margins(responder: &mut Responder) -> Result<Margins, Error> {
         gain_crossover: least.map(|sample| sample.omega),
         phase_crossover: nearest.map(|sample| sample.omega),
         stable,
-    })
+    }
 }
 
 #[cfg(test)]
@@ -249,7 +267,7 @@ mod tests {
         let matrix = SparseMatrix::new(count + 2, count + 2, entries);
         let links = vec![Delay::Seconds(delay)];
         let open = Network { matrix, states: count, links, period: None, options: Options::new() };
-        margins(&mut Responder::new(&open).unwrap()).unwrap()
+        margins(&mut Responder::new(&open).unwrap(), None).unwrap()
     }
 
     #[test]

@@ -3,9 +3,12 @@
 //! A held or delayed value has no derivative. So its kind declares a *link*: a linearisation sees its
 //! input as one more output, and its output as one more input. A [`Network`] closes the links again at
 //! each frequency, where `response` solves it. `sampling` makes a discrete network of one with sampled
-//! links, and `tracing` picks frequencies close enough to follow the phase.
+//! links, `lifting` does so where their rates differ, and `tracing` picks frequencies close enough to follow
+//! the phase. A sampled loop is opened at a `cut`, and is `varying` if that lies within its slowest period.
 
+mod cut;
 mod hessenberg;
+mod lifting;
 mod margins;
 mod network;
 mod poles;
@@ -14,6 +17,7 @@ mod sampling;
 mod sparse_lu;
 mod tracing;
 mod trees;
+mod varying;
 
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
@@ -26,11 +30,14 @@ use crate::foundation::diagnostic::{Diagnostic, Warning, texts};
 use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::linear::SparseMatrix;
 use crate::runtime::sim::{Document, Error, Options, Run};
+use cut::{SampledCut, stability_without_surplus};
+use lifting::{Frame, lifted};
 pub use margins::Margins;
-use network::{Delay, Network, Phasor};
+use network::{Delay, Network, Phasor, Rate};
 use poles::{Poles, span};
 use response::Responder;
 use tracing::Sample;
+use varying::VaryingLoop;
 
 /// Two linear models are compared at these frequencies. Above, a path would have rolled off.
 const PROBING_FREQUENCIES: [f64; 4] = [1.1e-4, 0.73, 1.3e3, 1.7e7];
@@ -63,8 +70,9 @@ pub struct Channel {
 pub struct Bode {
     #[serde(flatten)]
     pub margins: Option<Margins>,
-    /// That of a sampled path.
+    /// That of a sampled path's response, and all those at which the path samples.
     pub period: Option<f64>,
+    pub periods: Vec<f64>,
     pub t: f64,
     pub warnings: Vec<Warning>,
     pub omega: Vec<f64>,
@@ -79,12 +87,11 @@ fn delays(run: &Run) -> Vec<Delay> {
     let delay = |&(_, timing): &(_, LinkTiming)| match timing {
         LinkTiming::Time(value) => Delay::Seconds(run.get(value, 0)),
         LinkTiming::Mean(value) => Delay::Mean(run.get(value, 0)),
-        LinkTiming::Samples(count, schedule) => Delay::Samples {
-            count,
-            period: clock.time(schedule.rows),
-            offset: clock.time(schedule.offset),
-            late: 0.0,
-        },
+        LinkTiming::Samples(count, schedule) => {
+            let rows = schedule.rows as u64;
+            let rate = Rate { rows, offset: schedule.offset as u64 % rows, dt: clock.fraction() };
+            Delay::lag(count as usize, rate)
+        }
     };
     run.model.outputs.linear.links.iter().map(delay).collect()
 }
@@ -179,29 +186,23 @@ fn first_corner(responder: &mut Responder, lowest: f64, highest: f64) -> f64 {
     highest
 }
 
-/// Frequencies that show all poles and crossovers.
+/// Frequencies that show all `marks` and crossovers.
 fn telling_frequencies(
-    responder: &mut Responder,
-    poles: &Poles,
+    network: &Network,
+    mut marks: Vec<f64>,
     margins: Option<&Margins>,
 ) -> Vec<f64> {
-    let mut marks = poles.sizes();
-    if poles.are_bounds {
-        // The lower bound is far too low to start from. The corner lies in the decade below this.
-        marks[0] = first_corner(responder, marks[0], marks[1]) / 10.0;
-    }
     if let Some(margins) = margins {
         marks.extend(margins.gain_crossover);
         marks.extend(margins.phase_crossover);
     }
     marks.retain(|&mark| mark > 0.0 && mark.is_finite());
-    let [from, to] = span(responder.network, &marks, 1);
+    let [from, to] = span(network, &marks, 1);
     frequencies_between(from, to)
 }
 
 fn check_frequencies(given: &[f64], period: Option<f64>) -> Result<(), Error> {
-    let first = given[0];
-    let last = given[given.len() - 1];
+    let (Some(&first), Some(&last)) = (given.first(), given.last()) else { return Ok(()) };
     if !(first >= LOWEST_FREQUENCY && last <= HIGHEST_FREQUENCY && given.is_sorted_by(|a, b| a < b))
     {
         return Err(Error::input("the frequencies must rise, and lie from 1e-15 to 1e15"));
@@ -249,6 +250,109 @@ fn linearize_at_ports(
     }
 }
 
+/// What is found of a path.
+struct Findings {
+    margins: Option<Margins>,
+    period: Option<f64>,
+    omega: Vec<f64>,
+}
+
+#[derive(Clone, Copy)]
+enum Subject {
+    Path,
+    /// With its stability, if its network cannot tell that.
+    Loop {
+        stable: Option<bool>,
+    },
+}
+
+/// Fills in the channels of a time-invariant network, which go through the inputs for each output.
+fn of_invariant(
+    network: &Network,
+    subject: Subject,
+    frequencies: &[f64],
+    channels: &mut [Channel],
+) -> Result<Findings, Error> {
+    check_frequencies(frequencies, network.period)?;
+    let mut responder = Responder::new(network)?;
+    let margins = match subject {
+        Subject::Path => None,
+        Subject::Loop { stable } => Some(margins::margins(&mut responder, stable)?),
+    };
+    let most_coupled =
+        if frequencies.is_empty() { margins::MOST_COUPLED } else { MOST_COUPLED_FOR_PHASE };
+    let poles = Poles::of(network, most_coupled)?;
+    let mut omega = frequencies.to_vec();
+    if omega.is_empty() {
+        let mut marks = poles.sizes();
+        if poles.are_bounds {
+            // The lower bound is far too low to start from. The corner lies in the decade below this.
+            marks[0] = first_corner(&mut responder, marks[0], marks[1]) / 10.0;
+        }
+        omega = telling_frequencies(network, marks, margins.as_ref());
+    }
+    // What comes back round a loop is its gain with the sign turned.
+    let sign = if margins.is_some() { -1.0 } else { 1.0 };
+    let inputs = network.inputs().len();
+    for (number, channel) in channels.iter_mut().enumerate() {
+        let response = |at| sign * responder.response(at, number / inputs, number % inputs);
+        follow(channel, network, &poles, &omega, response);
+    }
+    Ok(Findings { margins, period: network.period, omega })
+}
+
+fn of_varying(
+    varying: &VaryingLoop,
+    frequencies: &[f64],
+    channel: &mut Channel,
+) -> Result<Findings, Error> {
+    let VaryingLoop { grid, poles, .. } = varying;
+    check_frequencies(frequencies, grid.period)?;
+    let margins = varying.margins()?;
+    let mut omega = frequencies.to_vec();
+    if omega.is_empty() {
+        omega = telling_frequencies(grid, poles.sizes(), Some(&margins));
+    }
+    follow(channel, grid, poles, &omega, varying.gain()?);
+    Ok(Findings { margins: Some(margins), period: grid.period, omega })
+}
+
+fn of_sampled_loop(
+    open: &Network,
+    frame: Frame,
+    frequencies: &[f64],
+    channels: &mut [Channel],
+) -> Result<Findings, Error> {
+    let own = SampledCut::of(open);
+    let equivalent = SampledCut::equivalent_to(open);
+    let cuts = || own.iter().chain(&equivalent);
+    let mut findings = match cuts().find(|cut| cut.rate.rows == frame.whole.rows) {
+        Some(cut) => {
+            let network = lifted(&cut.open, Frame { whole: cut.rate, ..frame })?;
+            let stable = stability_without_surplus(&cut.open, frame.step)?;
+            of_invariant(&network, Subject::Loop { stable }, frequencies, channels)?
+        }
+        None => {
+            let varying = match cuts().next() {
+                Some(cut) => VaryingLoop::new(&cut.open, Some(cut.rate), frame)?,
+                None => VaryingLoop::new(open, None, frame)?,
+            };
+            of_varying(&varying, frequencies, &mut channels[0])?
+        }
+    };
+    if let Some(margins) = &mut findings.margins
+        && margins.stable
+        && let Some(cut) = cuts().next()
+    {
+        if frame.has_one_rate() {
+            margins.delay_margin = cut.delay_margin()?;
+        } else if let Some(estimate) = margins.delay_margin {
+            margins.delay_margin = Some(cut.delay_margin_near(estimate, frame)?);
+        }
+    }
+    Ok(findings)
+}
+
 /// Without `frequencies`, it picks some that show all poles and crossovers.
 pub fn bode(
     document: Document,
@@ -262,7 +366,7 @@ pub fn bode(
     let run = &found.run;
     let [inputs, outputs] = &run.model.outputs.linear.names;
     trees::refuse_paths_through_trees(run)?;
-    let (mut continuous, mut warnings) = path(&found, options)?;
+    let (continuous, mut warnings) = path(&found, options)?;
     if continuous.outputs().all(|row| continuous.matrix.row(row).is_empty()) {
         if is_loop {
             let first =
@@ -273,55 +377,28 @@ pub fn bode(
         warnings.push(Warning::new(format!("no input reaches an output; {NO_PATH}")));
     }
 
-    let period = sampling::period(&continuous)?;
-    if !frequencies.is_empty() {
-        check_frequencies(frequencies, period)?;
-    }
-    let mut sampled = None;
-    if let Some(period) = period {
-        if is_loop {
-            continuous = sampling::cut_at_sampler(continuous)?;
-        }
-        sampled = Some(sampling::discretized(&continuous, period)?);
-    }
-    let network = sampled.as_ref().unwrap_or(&continuous);
-    let mut responder = Responder::new(network)?;
-    let mut margins = None;
-    if is_loop {
-        let margins = margins.insert(margins::margins(&mut responder)?);
-        if let Some(period) = period
-            && margins.stable
-        {
-            margins.delay_margin = sampling::delay_margin(&continuous, period)?;
-        }
-    }
-
-    let most_coupled =
-        if frequencies.is_empty() { margins::MOST_COUPLED } else { MOST_COUPLED_FOR_PHASE };
-    let poles = Poles::of(network, most_coupled)?;
-    let omega = if frequencies.is_empty() {
-        telling_frequencies(&mut responder, &poles, margins.as_ref())
-    } else {
-        frequencies.to_vec()
-    };
-    // What comes back round a loop is its gain with the sign turned.
-    let sign = if is_loop { -1.0 } else { 1.0 };
     let mut responses = Vec::new();
-    for (row, output) in outputs.iter().enumerate() {
-        for (column, input) in inputs.iter().enumerate() {
-            let mut channel = Channel {
-                input: input.clone(),
-                output: output.clone(),
-                magnitude: Vec::new(),
-                phase: Vec::new(),
-            };
-            follow(&mut channel, network, &poles, &omega, |at| {
-                sign * responder.response(at, row, column)
-            });
-            responses.push(channel);
-        }
+    for output in outputs {
+        responses.extend(inputs.iter().map(|input| Channel {
+            input: input.clone(),
+            output: output.clone(),
+            magnitude: Vec::new(),
+            phase: Vec::new(),
+        }));
     }
+    let subject = if is_loop { Subject::Loop { stable: None } } else { Subject::Path };
+    let Findings { margins, period, omega } = match Frame::of(&continuous)? {
+        None => of_invariant(&continuous, subject, frequencies, &mut responses)?,
+        Some(frame) if is_loop => of_sampled_loop(&continuous, frame, frequencies, &mut responses)?,
+        Some(frame) => {
+            of_invariant(&lifted(&continuous, frame)?, subject, frequencies, &mut responses)?
+        }
+    };
+    let mut periods: Vec<_> =
+        continuous.links.iter().filter_map(|link| link.rate()).map(Rate::period).collect();
+    periods.sort_by(f64::total_cmp);
+    periods.dedup();
     options.check_interrupt()?;
     let inputs = run.model.inputs();
-    Ok(Bode { margins, period, t: run.time(), warnings, omega, responses, inputs })
+    Ok(Bode { margins, period, periods, t: run.time(), warnings, omega, responses, inputs })
 }

@@ -1,159 +1,53 @@
-//! Turns a network with sampled links into a discrete one, exactly, transport delays included.
+//! Turns a network with sampled links into a discrete one, exactly, transport delays and means included.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, RowDVector};
 
-use super::margins::{is_stable_when_closed, margins};
-use super::network::{Delay, Network};
-use super::poles::open_poles;
-use super::response::Responder;
+use super::network::{Delay, Network, Phasor, Rate};
 use crate::foundation::diagnostic::{Diagnostic, Result};
-use crate::foundation::syntax::number::brief;
 use crate::runtime::sim::Error;
-use crate::runtime::sim::linear::{Entry, SparseMatrix};
-use crate::tools::analysis::linearize::MOST_DENSE_STATES;
+use crate::runtime::sim::linear::{Entry, SparseMatrix, eigenvalues};
 
 /// Each chain of transport delays takes a copy of the states.
 const MOST_COPIES: usize = 32;
-/// A delay that is this share of a period above a whole number of them is that number.
+/// A time that is this share of a period off a whole number of them is that number.
 const ROUNDING: f64 = 1e-9;
 
-/// The search for a delay margin cuts a period into so many parts, goes through so many periods, and
-/// then halves a part so often.
-const FEWEST_PARTS: f64 = 8.0;
-const MOST_PARTS: f64 = 64.0;
-const SEARCHED_PERIODS: usize = 4;
-const HALVINGS: i32 = 30;
-
-/// The one period of its sampled links, if it has any.
-pub fn period(network: &Network) -> Result<Option<f64>> {
-    let mut clocks = Vec::new();
-    for &link in &network.links {
-        if let Delay::Samples { period, offset, .. } = link
-            && !clocks.contains(&(period, offset))
-        {
-            clocks.push((period, offset));
-        }
-    }
-    let Some(&(period, _)) = clocks.first() else { return Ok(None) };
-    if clocks.len() > 1 {
-        let text = |&(period, offset): &(f64, f64)| {
-            if offset == 0.0 {
-                brief(period)
-            } else {
-                format!("{} from {}", brief(period), brief(offset))
-            }
-        };
-        let all = clocks.iter().map(text).collect::<Vec<_>>().join(", and every ");
-        return Err(Diagnostic::plain(format!("the path samples every {all}, so it has no one frequency response"))
-            .hint("give all its held blocks one period and offset; a `delay` or `hold` without a period samples every `dt`"));
-    }
-    if network.links.iter().any(|link| matches!(link, Delay::Mean(_))) {
-        let message = "a path that is sampled cannot be analysed with a `moving_mean` in it";
-        let hint = "take the mean of the samples with a `discrete_transfer_function`";
-        return Err(Diagnostic::plain(message).hint(hint));
-    }
-    if network.inner() > MOST_DENSE_STATES {
-        return Err(Diagnostic::plain(format!(
-            "a sampled path may have no more states and delays than the limit of {MOST_DENSE_STATES}"
-        )));
-    }
-    Ok(Some(period))
+/// What a link takes of its input within the period that starts at a sample.
+#[derive(Clone, Copy, PartialEq, Debug)]
+enum Reading {
+    /// Its value so long after the sample.
+    At(f64),
+    /// Its integral between two such times, times a weight.
+    Integral { from: f64, to: f64, weight: f64 },
 }
 
-fn is_held(network: &Network, at: usize) -> bool {
-    network.link(at).is_some_and(Delay::is_sampled)
-}
-
-/// Whether the output of an open loop reads sampled links alone.
-fn is_output_held(open: &Network) -> bool {
-    open.matrix.row(open.inner()).iter().all(|entry| is_held(open, entry.column))
-}
-
-/// A loop whose old input and output have become a link, with a new input and output. `place` moves the
-/// old entries, and a 1 goes to the row and the column in `joint`.
-fn reopened(
-    open: &Network,
-    link: Delay,
-    place: impl Fn(usize, usize) -> (usize, usize),
-    joint: (usize, usize),
-) -> Network {
-    let mut network = open.clone();
-    network.links.push(link);
-    let moved =
-        open.matrix.rearranged([open.inner() + 2; 2], |row, column| Some(place(row, column)));
-    network.matrix = moved.with([Entry { row: joint.0, column: joint.1, value: 1.0 }]);
-    network
-}
-
-/// An equivalent loop that is open where it is sampled. Elsewhere, a cut would add a hold of its own.
-pub fn cut_at_sampler(open: Network) -> Result<Network> {
-    let cut = open.inner();
-    let mut readers = open.matrix.entries().iter().filter(|entry| entry.column == cut);
-    if is_output_held(&open) || readers.all(|entry| is_held(&open, entry.row)) {
-        return Ok(open);
+/// The links that add up to a value as it was `delay` ago, or to its mean over the `window` before that.
+fn lags(delay: f64, window: f64, rate: Rate) -> Vec<(Delay, Reading)> {
+    let period = rate.period();
+    let newest = delay / period;
+    if window == 0.0 {
+        let count = (newest - ROUNDING).ceil();
+        let late = (count * period - delay).max(0.0);
+        return vec![(Delay::lag(count as usize, rate), Reading::At(late))];
     }
-    let is_in_same_loops = |&link: &usize| {
-        is_held(&open, link)
-            && !open.reached([cut], |at| at != link)[cut]
-            && !open.reached([link], |_| true)[link]
+    // The period that starts `count` samples ago lies from `count - 1` to `count` periods back.
+    let oldest = (delay + window) / period;
+    let first = (newest + ROUNDING).floor() as usize + 1;
+    let last = ((oldest - ROUNDING).ceil() as usize).max(first);
+    let part = |count: usize, width: usize| {
+        let from = period * (count as f64 - oldest).max(0.0);
+        let to = period * (count as f64 - newest).min(1.0);
+        let weight = width as f64 / window;
+        (Delay::Samples { count, width, rate }, Reading::Integral { from, to, weight })
     };
-    let Some(sampler) = (0..cut).find(is_in_same_loops) else {
-        let message = "this signal is continuous, and no one sampler lies in just the same loops";
-        let hint = "open the loop at a held signal, or at one that only samplers read";
-        return Err(Diagnostic::plain(message).hint(hint));
-    };
-    // What read the sampler reads the new input, and the new output reads the sampler.
-    let port = cut + 1;
-    let place = |row, column| (row, if column == sampler { port } else { column });
-    Ok(reopened(&open, Delay::Seconds(0.0), place, (port, sampler)))
-}
-
-/// A loop that is cut at a sampler, with a transport delay on the side of the cut that is continuous.
-fn with_delay(open: &Network, delay: f64) -> Network {
-    let link = open.inner();
-    let port = link + 1;
-    let to_port = |at: usize| if at == link { port } else { at };
-    if is_output_held(open) {
-        reopened(open, Delay::Seconds(delay), |row, column| (to_port(row), column), (link, port))
-    } else {
-        reopened(open, Delay::Seconds(delay), |row, column| (row, to_port(column)), (port, link))
+    let mut parts = vec![part(first, 1)];
+    if last > first + 1 {
+        parts.push(part(first + 1, last - first - 1));
     }
-}
-
-/// A part of a period changes a sampled loop's gain as well as its phase, and by much if the plant
-/// rings between the samples. So each part gets the margin that its own phase gives. The least of
-/// those is right to about a period, and the rest is a search. `None` if no delay upsets the loop.
-pub fn delay_margin(open: &Network, period: f64) -> Result<Option<f64>, Error> {
-    let delayed = |delay| discretized(&with_delay(open, delay), period);
-    let is_stable = |delay| is_stable_when_closed(&delayed(delay)?);
-    let ringing = open_poles(open)?.iter().map(|pole| pole.im).fold(0.0, f64::max);
-    let parts = (2.0 * ringing * period).ceil().clamp(FEWEST_PARTS, MOST_PARTS) as usize;
-    let stride = period / parts as f64;
-
-    let mut estimate = f64::INFINITY;
-    for delay in (0..parts).map(|part| part as f64 * stride) {
-        if let Some(margin) = margins(&mut Responder::new(&delayed(delay)?)?)?.delay_margin {
-            estimate = estimate.min(delay + margin);
-        }
+    if last > first {
+        parts.push(part(last, 1));
     }
-    if estimate.is_infinite() {
-        return Ok(None);
-    }
-    let mut stable = ((estimate / period).floor() - 1.0).max(0.0) * period;
-    for _ in 0..SEARCHED_PERIODS * parts {
-        if !is_stable(stable + stride)? {
-            for halvings in 1..HALVINGS {
-                let further = stable + stride * 0.5f64.powi(halvings);
-                if is_stable(further)? {
-                    stable = further;
-                }
-            }
-            return Ok(Some(stable));
-        }
-        stable += stride;
-    }
-    // Whole samples step over the delays that upset it. No shorter one does.
-    Ok(Some(estimate))
+    parts
 }
 
 /// The states as they are `delay` later, fed by one transport delay of another copy.
@@ -163,13 +57,15 @@ struct DelayedCopy {
     parent: usize,
     chain: Vec<usize>,
     delay: f64,
+    /// That of the mean among those links, or 0.
+    window: f64,
 }
 
 /// `held` are the columns that feed the first copy.
 fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
-    let mut all = vec![DelayedCopy { parent: 0, chain: Vec::new(), delay: 0.0 }];
+    let mut all = vec![DelayedCopy { parent: 0, chain: Vec::new(), delay: 0.0, window: 0.0 }];
     let mut parent = 0;
-    while let Some(DelayedCopy { chain, delay, .. }) = all.get(parent).cloned() {
+    while let Some(DelayedCopy { chain, delay, window, .. }) = all.get(parent).cloned() {
         let sources = if chain.is_empty() { held } else { &chain[chain.len() - 1..] };
         let is_reached = network.reached(sources.iter().copied(), |at| at < network.states);
         for (at, link) in (network.states..).zip(&network.links) {
@@ -177,19 +73,30 @@ fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
                 continue;
             }
             if chain.contains(&at) || all.len() == MOST_COPIES {
-                return Err(Diagnostic::plain(format!("a sampled path cannot be analysed with a continuous loop round a transport delay, or with over {MOST_COPIES} chains of such delays"))
+                return Err(Diagnostic::plain(format!("a sampled path cannot be analysed with a continuous loop round a `transport_delay` or a `moving_mean`, or with over {MOST_COPIES} chains of those"))
                     .hint("put a Padé approximation in its place, as a `transfer_function`"));
             }
             let chain = [&chain[..], &[at]].concat();
-            all.push(DelayedCopy { parent, chain, delay: delay + link.seconds() });
+            all.push(match *link {
+                Delay::Mean(_) if window > 0.0 => {
+                    let message =
+                        "a sampled path cannot be analysed with two `moving_mean`s in a row";
+                    let hint =
+                        "put a Padé approximation in the place of one, as a `transfer_function`";
+                    return Err(Diagnostic::plain(message).hint(hint));
+                }
+                Delay::Mean(window) => DelayedCopy { parent, chain, delay, window },
+                _ => DelayedCopy { parent, chain, delay: delay + link.seconds(), window },
+            });
         }
         parent += 1;
     }
     Ok(all)
 }
 
-/// The same network with transport delays only in front of samplers, where they are lags of samples.
-fn delays_moved_to_samplers(network: &Network, period: f64) -> Result<Network> {
+/// The same network with transport delays and means only in front of samplers, where they are lags of
+/// samples. Also returns what each link reads.
+fn delays_moved_to_samplers(network: &Network, rate: Rate) -> Result<(Network, Vec<Reading>)> {
     let old = &network.matrix;
     let n = network.states;
     // The rows that are read at the samples, and the columns that are held between them.
@@ -198,11 +105,13 @@ fn delays_moved_to_samplers(network: &Network, period: f64) -> Result<Network> {
     let held: Vec<_> = (n..old.ncols()).filter(is_sampled).collect();
     let copies = copies(network, &held)?;
 
-    // The old sampled links come first, then one for each row that is read of a later copy, then the ports.
+    // The old sampled links come first, then some for each row that is read of a later copy, then the ports.
     let mut links: Vec<_> = network.links.iter().copied().filter(|it| it.is_sampled()).collect();
     let states = n * copies.len();
     let kept = links.len();
-    let added = read.len() * (copies.len() - 1);
+    let mut readings = vec![Reading::At(0.0); kept];
+    let lags: Vec<_> = copies.iter().map(|copy| lags(copy.delay, copy.window, rate)).collect();
+    let added = read.len() * lags[1..].iter().map(Vec::len).sum::<usize>();
     let place = |at: usize| if at < kept { states + at } else { states + added + at };
     let columns = states + added + held.len();
 
@@ -228,63 +137,109 @@ fn delays_moved_to_samplers(network: &Network, period: f64) -> Result<Network> {
                 entries.extend(row_at(row, place(at)));
                 continue;
             }
-            let link = states + links.len();
-            entries.extend(row_at(row, link));
-            entries.push(one(place(at), link));
-            let count = (copy.delay / period - ROUNDING).ceil();
-            let late = (count * period - copy.delay).max(0.0);
-            links.push(Delay::Samples { count, period, offset: 0.0, late });
+            for &(lag, reading) in &lags[number] {
+                let link = states + links.len();
+                entries.extend(row_at(row, link));
+                entries.push(one(place(at), link));
+                links.push(lag);
+                readings.push(reading);
+            }
         }
         formulas.push(own);
     }
     let matrix = SparseMatrix::new(states + added + read.len(), columns, entries);
-    Ok(Network { matrix, states, links, period: None, options: network.options.clone() })
+    let options = network.options.clone();
+    Ok((Network { matrix, states, links, period: None, options }, readings))
 }
 
-/// The inputs are held through each period, and the outputs are read at its start.
-pub fn discretized(network: &Network, period: f64) -> Result<Network, Error> {
-    let Some(network) = network.without(|link| link == Delay::Seconds(0.0)) else {
-        return Err(Error::input("the path has a singular algebraic loop"));
-    };
-    let network = delays_moved_to_samplers(&network, period)?.pruned();
+/// The integral of `row * exp(rates * t)` from 0 to `time`.
+fn integral(row: &RowDVector<f64>, rates: &DMatrix<f64>, time: f64) -> RowDVector<f64> {
+    let size = rates.ncols();
+    let mut with_total = rates.clone().resize(size + 1, size + 1, 0.0);
+    with_total.view_mut((size, 0), (1, size)).copy_from(row);
+    (with_total * time).exp().row(size).columns(0, size).into_owned()
+}
+
+fn without_instant_links(network: &Network) -> Result<Network, Error> {
+    let solved = network.without(|link| link == Delay::Seconds(0.0));
+    solved.ok_or_else(|| Error::input("the path has a singular algebraic loop"))
+}
+
+/// The poles that the discrete network has too many. States that are fed by ways of different delays are in
+/// it more than once, and only the sum of those copies is real.
+pub fn surplus_poles(network: &Network, rate: Rate) -> Result<Vec<Phasor>, Error> {
+    let network = without_instant_links(network)?;
+    let (moved, _) = delays_moved_to_samplers(&network, rate)?;
+    let mut is_there = vec![false; network.states];
+    let mut copies = moved.on_paths();
+    copies.retain(|&at| {
+        at < moved.states && std::mem::replace(&mut is_there[at % network.states], true)
+    });
+    eigenvalues(&moved.block(copies.into_iter()), &network.options)
+}
+
+/// The network from one sample of `rate` to the next. The inputs and the sampled links are held
+/// meanwhile, and the outputs are read at the start.
+pub fn discretized(network: &Network, rate: Rate) -> Result<Network, Error> {
+    let (moved, readings) = delays_moved_to_samplers(&without_instant_links(network)?, rate)?;
+    let on_paths = moved.on_paths();
+    let network = moved.part(&on_paths);
     let n = network.states;
     let mut matrix = network.matrix.dense();
     // What is held has the rate 0, so one exponential moves the states and takes the holds in (Van Loan, 1978).
     let columns = matrix.ncols();
     let rates = matrix.rows(0, n).into_owned().resize(columns, columns, 0.0);
-    let after = |time: f64| -> Result<DMatrix<f64>, Error> {
+    let after = |time: f64| (&rates * time).exp();
+    for (row, &link) in on_paths.iter().enumerate().skip(n) {
         network.options.check_interrupt()?;
-        Ok((&rates * time).exp())
-    };
-    for (row, &link) in (n..).zip(&network.links) {
-        if let Delay::Samples { late, .. } = link
-            && late > 0.0
-        {
-            let later = matrix.row(row) * after(late)?;
-            matrix.set_row(row, &later);
-        }
+        let formula = matrix.row(row).into_owned();
+        let read = match readings[link - moved.states] {
+            Reading::At(0.0) => continue,
+            Reading::At(late) => formula * after(late),
+            Reading::Integral { from, to, weight } => {
+                integral(&formula, &rates, to - from) * after(from) * weight
+            }
+        };
+        matrix.set_row(row, &read);
     }
-    matrix.rows_mut(0, n).copy_from(&after(period)?.rows(0, n));
+    let period = rate.period();
+    matrix.rows_mut(0, n).copy_from(&after(period).rows(0, n));
     Ok(Network { matrix: SparseMatrix::from_dense(&matrix), period: Some(period), ..network })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::network::Phasor;
+    use super::super::response::Responder;
     use super::*;
     use crate::runtime::sim::Options;
 
-    #[test]
-    fn an_integrator_behind_a_part_of_a_period_has_its_modified_z_transform() {
-        // The input feeds a delay of 0.25, that the integrator, and the output reads it.
+    const OMEGA: f64 = 0.9;
+
+    /// The response of an integrator behind a link, with a period of 1.
+    fn integrator_behind(link: Delay) -> Phasor {
         let matrix = DMatrix::from_row_slice(3, 3, &[0., 1., 0., 0., 0., 1., 1., 0., 0.]);
         let matrix = SparseMatrix::from_dense(&matrix);
-        let links = vec![Delay::Seconds(0.25)];
+        let links = vec![link];
         let network = Network { matrix, states: 1, links, period: None, options: Options::new() };
-        let sampled = discretized(&network, 1.0).unwrap();
-        let z = Phasor::cis(0.9);
+        let sampled = discretized(&network, Rate { rows: 1, offset: 0, dt: [1.0; 2] }).unwrap();
+        Responder::new(&sampled).unwrap().response(OMEGA, 0, 0)
+    }
+
+    #[test]
+    fn an_integrator_behind_a_part_of_a_period_has_its_modified_z_transform() {
+        let z = Phasor::cis(OMEGA);
         let expected = (0.75 + 0.25 / z) / (z - 1.0);
-        let found = Responder::new(&sampled).unwrap().response(0.9, 0, 0);
-        assert!((found - expected).norm() < 1e-12);
+        assert!((integrator_behind(Delay::Seconds(0.25)) - expected).norm() < 1e-12);
+    }
+
+    #[test]
+    fn a_mean_is_the_mean_of_the_delays_within_its_window() {
+        // The response is linear in the delay within each period, so the midpoint rule is exact.
+        for halves in [1, 2, 4, 9] {
+            let delay = |half: u32| Delay::Seconds((f64::from(half) + 0.5) / 2.0);
+            let sum: Phasor = (0..halves).map(|half| integrator_behind(delay(half))).sum();
+            let found = integrator_behind(Delay::Mean(f64::from(halves) / 2.0));
+            assert!((found - sum / f64::from(halves)).norm() < 1e-12, "{halves}");
+        }
     }
 }
