@@ -51,6 +51,8 @@ enum Inquiry {
     Fit {
         free: Vec<String>,
         data: PathBuf,
+        /// The file lists experiments.
+        has_cases: bool,
         sigma: Vec<(String, f64)>,
         columns: Vec<(String, String)>,
         time: Option<String>,
@@ -120,9 +122,14 @@ impl ModelSource {
                     &omega
                 )?)
             }
-            Inquiry::Fit { free, data, sigma, columns, time, scale, origin } => {
+            Inquiry::Fit { free, data, has_cases, sigma, columns, time, scale, origin } => {
                 let layout = Layout { timing: Timing { column: time, scale, origin }, columns };
-                let file = analysis::DataFile { path: &data, layout: &layout, sigmas: &sigma };
+                let data = if has_cases {
+                    analysis::Data::Cases(&data)
+                } else {
+                    analysis::Data::File(&data)
+                };
+                let file = analysis::DataFiles { data, layout: &layout, sigmas: &sigma };
                 json!(analysis::fit(document, options, &parsed(free)?, &file)?)
             }
             Inquiry::Linearize { inputs, outputs, at } => {

@@ -1,6 +1,6 @@
 //! `blocktree fit`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
@@ -12,7 +12,7 @@ use super::{
 use crate::foundation::diagnostic::counted;
 use crate::foundation::syntax::number::{brief, exact, rounded};
 use crate::runtime::sim::{Document, Error, Options};
-use crate::tools::analysis::{DataFile, FreeParam, fit, tune};
+use crate::tools::analysis::{Data, DataFiles, FreeParam, fit, tune};
 use crate::tools::trace::Claims;
 use crate::tools::view::reports;
 
@@ -27,6 +27,9 @@ pub struct Arguments {
     /// A CSV file with times, and columns that are named as signals
     #[arg(long, value_name = "FILE", group = "goal")]
     data: Option<PathBuf>,
+    /// A CSV file with a row for each experiment: its file under `data`, and its params
+    #[arg(long, value_name = "FILE", group = "goal")]
+    cases: Option<PathBuf>,
     /// Seeks the least value of this result with which all `expect`s hold
     #[arg(long, value_name = "RESULT", group = "goal", conflicts_with_all = ["sigma", "time", "scale", "origin", "columns"])]
     minimize: Option<String>,
@@ -79,7 +82,8 @@ pub fn main(given: &Arguments) -> Result<ExitStatus, Error> {
     catch_interrupt(&options.interrupt);
     let free = split_list(&given.free);
     let free = free.iter().map(|text| FreeParam::parse(text)).collect::<Result<Vec<_>, _>>()?;
-    match &given.data {
+    let cases = given.cases.as_deref().map(Data::Cases);
+    match given.data.as_deref().map(Data::File).or(cases) {
         Some(data) => fit_to_data(given, document, &options, &free, data)?,
         None => minimize(given, document, &options, &free)?,
     }
@@ -110,11 +114,11 @@ fn fit_to_data(
     document: Document,
     options: &Options,
     free: &[FreeParam],
-    path: &Path,
+    data: Data,
 ) -> Result<(), Error> {
     let layout = layout(&given.time, given.scale, &given.origin, &given.columns);
-    let file = DataFile { path, layout: &layout, sigmas: &given.sigma };
-    let found = fit(document, options, free, &file)?;
+    let files = DataFiles { data, layout: &layout, sigmas: &given.sigma };
+    let found = fit(document, options, free, &files)?;
     tell_warnings(&found.warnings);
     if given.json {
         print_json(&found)?;
@@ -133,8 +137,7 @@ fn fit_to_data(
     tell_flags(&found.params);
 
     let stem = stem(&given.model);
-    let mut inputs = found.inputs.clone();
-    inputs.push(path.to_owned());
+    let inputs = found.inputs.clone();
     let draw = |format| reports::fit(&stem, &found, format);
     let picture = given.pictures.draw(&mut Claims::new(inputs), &format!("{stem}.fit"), draw)?;
     finish_all(Vec::from_iter(picture))

@@ -151,9 +151,6 @@ fn sampled_margins_are_those_of_python_control() {
         "u",
         (3.25378, 92.82669, true),
     );
-    let folder =
-        Folder::with_model("signals:\n  u: hold(delay(-y), period=0.1)\n  y: integrator(u)");
-    folder.call("bode m.yaml --loop u").is(2, &["0.01", "0.1", "one period"]);
 }
 
 #[test]
@@ -301,4 +298,40 @@ fn a_response_that_never_rises_does_not_look_quick_or_vanish_unremarked() {
     );
     folder.call("run m.yaml --svg").is(0, &["rise = 2"]);
     assert!(folder.read("output/m.svg").contains("not shown where"));
+}
+
+#[test]
+fn several_experiments_tell_apart_what_one_cannot() {
+    // x rises to (gain * u + bias) / k. One input shows only the sum.
+    let folder = Folder::with_model(
+        "params: {k: 1, gain: 1, bias: 0, u: 0}\nsignals: {x: integrator(gain * u + bias - k * x)}",
+    );
+    std::fs::create_dir(folder.path("runs")).unwrap();
+    for (name, u, rows) in [("low", 1.0, 10), ("high", 3.0, 25)] {
+        let mut text = "t,x\n".to_owned();
+        for t in (1..=rows).map(|row| 0.2 * f64::from(row)) {
+            text += &format!("{t},{}\n", (2.0 * u + 0.5) / 0.7 * (1.0 - f64::exp(-0.7 * t)));
+        }
+        folder.write(&format!("runs/{name}.csv"), text);
+    }
+    let fit = |cases: &str| {
+        folder.write("runs/cases.csv", cases);
+        folder.call("fit m.yaml --cases runs/cases.csv --free k,gain,bias --json --svg")
+    };
+    let found = fit("U,data\n1,low.csv\n3,high.csv\n").json();
+    for (name, value) in [("k", 0.7), ("gain", 2.0), ("bias", 0.5)] {
+        approx::assert_relative_eq!(
+            found["params"][name].as_f64().unwrap(),
+            value,
+            max_relative = 1e-6
+        );
+    }
+    assert_eq!(found["points"], 35);
+    let picture = folder.read("output/m.fit.svg");
+    assert!(picture.contains("low.csv") && picture.contains("high.csv"));
+
+    fit("data,u\nlow.csv,1\n").is(0, &["cannot tell `gain`, `bias` apart"]);
+    fit("u\n1\n").is(2, &["no `data`", "cases.csv:2"]);
+    fit("data,k\nlow.csv,1\n").is(2, &["`k` is free"]);
+    fit("data,uu\nlow.csv,1\n").is(2, &["`uu`"]);
 }

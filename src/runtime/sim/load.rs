@@ -176,7 +176,7 @@ impl Document {
     }
 
     /// Errors in the params point at `origin`.
-    fn override_with(&mut self, origin: &str, options: &Options, report: &mut Report) {
+    pub fn override_with(&mut self, origin: &str, options: &Options, report: &mut Report) {
         for (name, value) in &options.params {
             let written = self.flag_text(origin, &format!("{name}={value}"));
             let value =

@@ -29,6 +29,10 @@ pub struct FreeParam {
 }
 
 impl FreeParam {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Reads `NAME` or `NAME=FROM:TO`, of which either end may be left out.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let (name, range) = text.split_once('=').unwrap_or((text, ":"));

@@ -17,7 +17,7 @@ mod slides;
 mod trim;
 mod tune;
 
-pub use fit::{DataFile, Fit, fit};
+pub use fit::{Data, DataFiles, Fit, FittedColumn, fit};
 pub use free::FreeParam;
 pub use frequency::{Bode, HIGHEST_FREQUENCY, LOWEST_FREQUENCY, Ports, bode, frequencies_between};
 pub use linearize::{StateSpace, linearize};

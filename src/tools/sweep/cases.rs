@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use super::models::{SEED, settings};
 use super::plan::check_syntax;
 use super::{CaseRow, Cell};
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources, one_of};
 use crate::foundation::syntax::table::{Table, same_name, truth};
 use crate::foundation::syntax::text;
-use crate::runtime::sim::{Code, Error, ErrorKind};
+use crate::language::read::files::param_names;
+use crate::runtime::sim::{Code, Document, Error, ErrorKind, Options};
 
 /// A column `seed` gives each case its seed.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -37,13 +39,46 @@ fn expression(cell: &str, name: &str) -> Result<Cell> {
 
 impl Cases {
     pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::read_as(path, |table| Self::of(table, None))
+    }
+
+    /// The cells of a column that holds plain text, and the cases of the other columns.
+    pub fn read_with_texts(path: &Path, name: &str) -> Result<(Vec<String>, Self), Error> {
+        Self::read_as(path, |table| {
+            let column = table.header.iter().position(|own| same_name(own, name));
+            let mut texts = Vec::new();
+            for row in table.owned_rows() {
+                match column.map(|column| row.cell(column)) {
+                    Some(text) if !text.is_empty() => texts.push(text.to_owned()),
+                    _ => {
+                        let error = Diagnostic::plain(format!("this case has no `{name}`"));
+                        let hint =
+                            format!("give each case one, in a column that is called `{name}`");
+                        return Err(error.at(table.line_at(row.offset())).hint(hint));
+                    }
+                }
+            }
+            if texts.is_empty() {
+                return Err(Diagnostic::plain(format!("{} lists no case", path.display())));
+            }
+            Ok((texts, Self::of(table, column)?))
+        })
+    }
+
+    fn read_as<T>(path: &Path, read: impl FnOnce(&Table) -> Result<T>) -> Result<T, Error> {
         let text = text::read(path, text::LARGEST_TABLE)
             .map_err(|error| Error::from(error).with_code(Code::UnreadableFile))?;
         let mut sources = Sources::default();
         let source = sources.add_file(path, &*text);
         let refusal = |error| Error::new(ErrorKind::Input, &error, &sources);
         let table = Table::with_first_row_as_header(source, &text).map_err(refusal)?;
-        Self::of(&table).map_err(refusal)
+        read(&table).map_err(refusal)
+    }
+
+    /// For each case, the options that give a model its params and its seed.
+    pub fn settings(mut self, document: &Document) -> Result<Vec<Options>> {
+        self.match_names(&[param_names(&document.item), vec![SEED.to_owned()]].concat())?;
+        Ok(self.rows.iter().map(|row| settings(&self.names, row)).collect())
     }
 
     /// Spells each name as the one of `known` that it matches, whatever the case and spaces.
@@ -64,10 +99,13 @@ impl Cases {
         Ok(())
     }
 
-    fn of(table: &Table) -> Result<Self> {
+    fn of(table: &Table, left_out: Option<usize>) -> Result<Self> {
         let rows: Vec<_> = table.owned_rows().collect();
         let mut cases = Self { names: Vec::new(), rows: vec![Vec::new(); rows.len()] };
         for (column, name) in table.header.iter().enumerate() {
+            if left_out == Some(column) {
+                continue;
+            }
             // pandas writes its index first, with no name.
             if name.is_empty()
                 && (column == 0 || rows.iter().all(|row| row.cell(column).is_empty()))

@@ -12,6 +12,15 @@ use crate::runtime::sim::{Compiled, Document, Engine, Error, Options, Run};
 
 pub const SEED: &str = "seed";
 
+/// The options that give a model the values of one case.
+pub fn settings(names: &[String], case: &[impl std::fmt::Display]) -> Options {
+    let mut own = Options::new();
+    for (name, value) in names.iter().zip(case) {
+        own = if name == SEED { own.seed(value) } else { own.set(name, value) };
+    }
+    own
+}
+
 /// For each family of models. A sweep comes back to the same values often.
 const MOST_KEPT: usize = 256;
 
@@ -91,12 +100,8 @@ impl Models {
     }
 
     fn document_of(&self, names: &[String], case: &[Cell], report: &mut Report) -> Document {
-        let mut own = Options::new();
-        for (name, value) in names.iter().zip(case) {
-            own = if name == SEED { own.seed(value) } else { own.set(name, value) };
-        }
         let mut document = self.document.clone();
-        document.apply(&own, report);
+        document.apply(&settings(names, case), report);
         document
     }
 

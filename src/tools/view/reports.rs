@@ -1,5 +1,7 @@
 //! The pictures of `bode`, `fit` and `compare`.
 
+use indexmap::IndexMap;
+
 use super::axes::LEFT_MARGIN;
 use super::chart::{Chart, Curve, Pen};
 use super::curves::{TimeCurve, thinned};
@@ -9,7 +11,7 @@ use super::style::{ALARM, BLUE, MUTED};
 use crate::foundation::syntax::number::rounded;
 use crate::language::read::ast::Axis;
 use crate::runtime::sim::Error;
-use crate::tools::analysis::{Bode, Fit};
+use crate::tools::analysis::{Bode, Fit, FittedColumn};
 use crate::tools::trace::Trace;
 use crate::tools::trace::compare::{Difference, matching};
 
@@ -124,23 +126,37 @@ fn against_time(label: &str) -> Chart {
     Chart::new(Axis::named("t"), Axis::named(label))
 }
 
-pub fn fit(stem: &str, found: &Fit, format: PictureFormat) -> Picture {
-    let mut charts = Vec::new();
-    for column in found.columns.iter().take(MOST_COLUMNS) {
-        let mut both = against_time(&column.name);
-        both.add("data", Pen::Dots, TimeCurve::from_iter(column.measured.iter().copied()).points());
-        both.add("fit", Pen::Line, column.curve.clone());
-        charts.push((both, MAIN_HEIGHT));
-
+/// The charts of one signal, and of its gaps. Each experiment has a colour.
+fn fitted_charts(columns: &[&FittedColumn]) -> [(Chart, f64); 2] {
+    let mut both = against_time(&columns[0].name);
+    let mut residuals = against_time("data − fit");
+    for column in columns {
+        let data = TimeCurve::from_iter(column.measured.iter().copied()).points();
         let pairs = column.measured.iter().zip(&column.fitted);
         let gaps: TimeCurve =
             pairs.map(|(&(time, value), fitted)| (time, value - fitted)).collect();
-        let zero = column.curve.iter().map(|&(time, _)| (time, 0.0));
-        let mut residuals = against_time("data − fit");
-        residuals.add("", Pen::Dots, gaps.points());
-        residuals.curves.insert(0, guide(zero.collect()));
-        charts.push((residuals, DIFFERENCE_HEIGHT));
+        let colour = residuals.add("", Pen::Dots, gaps.points()).colour;
+        let Some(file) = &column.experiment else {
+            both.add("data", Pen::Dots, data);
+            both.add("fit", Pen::Line, column.curve.clone());
+            continue;
+        };
+        both.curves.push(Curve::new("", data, Pen::Dots, colour.tint(0.5)));
+        both.curves.push(Curve::new(file, column.curve.clone(), Pen::Line, colour));
     }
+    let times = || columns.iter().flat_map(|column| &column.curve).map(|&(time, _)| time);
+    let ends = [times().fold(f64::INFINITY, f64::min), times().fold(0.0, f64::max)];
+    residuals.curves.insert(0, guide(ends.map(|time| (time, 0.0)).into()));
+    [(both, MAIN_HEIGHT), (residuals, DIFFERENCE_HEIGHT)]
+}
+
+pub fn fit(stem: &str, found: &Fit, format: PictureFormat) -> Picture {
+    let mut signals = IndexMap::<_, Vec<_>>::new();
+    for column in &found.columns {
+        signals.entry(&column.name).or_default().push(column);
+    }
+    let charts: Vec<_> =
+        signals.values().take(MOST_COLUMNS).flat_map(|columns| fitted_charts(columns)).collect();
     stacked(&format!("{stem}: rms {}", rounded(found.rms, 3)), WIDTH, &charts, format)
 }
 

@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use nalgebra::DVector;
 
+use super::experiment::Experiment;
 use super::measured::Measurements;
-use super::objective::Objective;
 use super::sampling::Sampling;
-use super::search::Minimum;
 use crate::foundation::diagnostic::Report;
 use crate::foundation::syntax::number::exact;
 use crate::runtime::sim::{Compiled, Document, Error, Options, Run};
@@ -60,11 +59,11 @@ fn changed(document: &Document, options: &Options) -> Document {
 }
 
 fn compiled(
-    objective: &Objective,
+    experiment: &Experiment,
     document: &Document,
     values: &[f64],
 ) -> Result<Arc<Compiled>, Error> {
-    let trials = &objective.trials;
+    let trials = &experiment.trials;
     let document = changed(document, &trials.settings(values));
     document.compile(&trials.models.options, &super::requests(), Report::default())
 }
@@ -80,7 +79,7 @@ fn residuals(
 
 /// `controlled` is the model under error control, which has these `residuals`.
 fn with_closer_rows(
-    objective: &Objective,
+    experiment: &Experiment,
     controlled: &Arc<Compiled>,
     document: &Document,
     values: &[f64],
@@ -90,9 +89,9 @@ fn with_closer_rows(
     // The product of a rounded step must not fall short of the last row.
     let end = controlled.clock.time(controlled.outputs.settings.last_row) + dt / 2.0;
     let document = changed(document, &Options::new().dt(format!("{dt:.14e}")).until(exact(end)));
-    let model = compiled(objective, &document, values)?;
+    let model = compiled(experiment, &document, values)?;
     let data =
-        Measurements { rows_held: objective.data.rows_held * CLOSER, ..objective.data.clone() };
+        Measurements { rows_held: experiment.data.rows_held * CLOSER, ..experiment.data.clone() };
     let same_rows = residuals(&data, &model, CLOSER)?;
     let all_rows = residuals(&data, &model, 1)?;
     Ok(CloserRows {
@@ -102,38 +101,42 @@ fn with_closer_rows(
     })
 }
 
-pub fn accuracy(objective: &mut Objective, found: &Minimum) -> Result<Accuracy, Error> {
-    let values = &found.values[..];
-    let model = objective.trials.start(values)?.model.clone();
-    let variance = found.squares() / objective.data.count() as f64;
-    let variation = objective.data.variation();
+/// `found` are the residuals at the fitted `values`.
+pub fn accuracy(
+    experiment: &mut Experiment,
+    values: &[f64],
+    found: &DVector<f64>,
+) -> Result<Accuracy, Error> {
+    let model = experiment.trials.start(values)?.model.clone();
+    let variance = found.norm_squared() / experiment.data.count() as f64;
+    let variation = experiment.data.variation();
     let worth_a_fit = (SHARE_OF_NOISE * variance).max(NEGLIGIBLE * variation);
-    let worth_a_word = (SHARE_OF_MISFIT * found.squares()).max(NOTICEABLE * variation);
+    let worth_a_word = (SHARE_OF_MISFIT * found.norm_squared()).max(NOTICEABLE * variation);
 
     // A fixed method that is named does just what it says, and a crowd is too slow under error control.
     let method = model.design.method;
     let has_agents = model.design.levels().count() > 1;
-    let keeps_method = !objective.controls_error && (!method.is_supervised() || has_agents);
+    let keeps_method = !experiment.controls_error && (!method.is_supervised() || has_agents);
     let tight = Options::new()
-        .method(if objective.controls_error { method.name } else { "auto" })
+        .method(if experiment.controls_error { method.name } else { "auto" })
         .rtol(exact(TIGHT_RTOL.min(model.outputs.settings.tolerances.rtol())));
-    let document = changed(&objective.trials.models.document, &tight);
-    let Some(controlled) = attempted(compiled(objective, &document, values))? else {
+    let document = changed(&experiment.trials.models.document, &tight);
+    let Some(controlled) = attempted(compiled(experiment, &document, values))? else {
         return Ok(Accuracy::Enough);
     };
-    let Some(exact_steps) = attempted(residuals(&objective.data, &controlled, 1))? else {
+    let Some(exact_steps) = attempted(residuals(&experiment.data, &controlled, 1))? else {
         return Ok(Accuracy::Enough);
     };
-    let of_steps = (&exact_steps - &found.residuals).norm_squared();
+    let of_steps = (&exact_steps - found).norm_squared();
     if keeps_method && of_steps > worth_a_word {
         return Ok(Accuracy::Doubt(COARSE_STEP));
     }
 
-    if objective.data.lies_between_rows(&model) {
+    if experiment.data.lies_between_rows(&model) {
         let has_room = model.outputs.settings.last_row * (CLOSER as f64) <= MOST_ROWS;
         let of_reading = if has_room
             && let Some(closer) = attempted(with_closer_rows(
-                objective,
+                experiment,
                 &controlled,
                 &document,
                 values,
@@ -146,9 +149,9 @@ pub fn accuracy(objective: &mut Objective, found: &Minimum) -> Result<Accuracy, 
             closer.of_reading
         } else {
             // A saved state fixes `dt`, but fewer rows can be read.
-            let sampling = Sampling::new(&objective.data, &model, 2);
-            let half = sampling.residuals(objective.trials.start(values)?)?.values;
-            ((half - &found.residuals) / CHANGE_WITH_HALF_THE_ROWS).norm_squared()
+            let sampling = Sampling::new(&experiment.data, &model, 2);
+            let half = sampling.residuals(experiment.trials.start(values)?)?.values;
+            ((half - found) / CHANGE_WITH_HALF_THE_ROWS).norm_squared()
         };
         if of_reading > worth_a_word {
             return Ok(Accuracy::Doubt(SPARSE_ROWS));

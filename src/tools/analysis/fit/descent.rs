@@ -74,7 +74,7 @@ impl<'a> Descent<'a> {
         if self.latest.as_ref().is_none_or(|latest| latest.values != values) {
             self.latest = None;
             let is_forward = matches!(self.differences[0], Difference::Forward(_));
-            self.latest = Some(if is_forward && self.objective.trials.has_spare_lanes(values) {
+            self.latest = Some(if is_forward && self.objective.trials().has_spare_lanes(values) {
                 let jacobian = self.objective.jacobian(values, None, self.differences)?;
                 Self::evaluation(values, None, jacobian)
             } else {
@@ -101,7 +101,7 @@ impl<'a> Descent<'a> {
     /// The params that are not on an end of their range with the descent leading out of it.
     fn movable(&self, values: &[f64], slopes: &DMatrix<f64>) -> Vec<usize> {
         let is_movable = |&at: &usize| {
-            let unknown = &self.objective.trials.unknowns[at];
+            let unknown = &self.objective.unknowns()[at];
             let is_inside = unknown.lower < values[at] && values[at] < unknown.upper;
             // The first row is the gradient, over the length of the residuals.
             let leads_up = slopes[(0, at)] < 0.0;
@@ -137,12 +137,12 @@ impl<'a> Descent<'a> {
             let (problem, report) = optimiser.minimize(problem);
             let has_left_range = (0..movable.len()).any(|at| problem.is_outside(at));
             let ReducedProblem { mut values, last_step, .. } = problem;
-            self.objective.trials.models.options.check_interrupt()?;
+            self.objective.trials().models.options.check_interrupt()?;
             let Some(slopes) = self.slopes(&values)? else { return Ok(None) };
             let next_movable = self.movable(&values, &slopes);
             if let Some(step) = last_step.into_inner() {
                 for (&at, step) in movable.iter().zip(&step) {
-                    values[at] = self.objective.trials.unknowns[at].clamp(values[at] - step);
+                    values[at] = self.objective.unknowns()[at].clamp(values[at] - step);
                 }
             }
             let has_converged = report.termination != TerminationReason::LostPatience;
@@ -181,7 +181,7 @@ impl ReducedProblem<'_, '_> {
         residuals: &DVector<f64>,
     ) -> Option<DVector<f64>> {
         let step = ScaledSvd::of(slopes).solve(residuals)?;
-        let points = self.descent.borrow().objective.data.count() as f64;
+        let points = self.descent.borrow().objective.count() as f64;
         let deviation = residuals.norm() / points.sqrt();
         let change = (slopes * &step).norm();
         let rate = (change / self.earlier_change.replace(change)).min(1.0);
@@ -200,7 +200,7 @@ impl LeastSquaresProblem<f64, Dyn, Dyn> for ReducedProblem<'_, '_> {
 
     fn set_params(&mut self, free: &DVector<f64>) {
         self.free.copy_from(free);
-        let unknowns = &self.descent.get_mut().objective.trials.unknowns;
+        let unknowns = self.descent.get_mut().objective.unknowns();
         for (&at, &free) in self.movable.iter().zip(free) {
             self.values[at] = unknowns[at].clamp(free);
         }

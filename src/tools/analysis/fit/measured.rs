@@ -1,11 +1,11 @@
 //! The measured columns, and which of the model's signals they stand for.
 
 use std::ops::{Range, RangeInclusive};
-use std::path::Path;
 use std::sync::Arc;
 
 use nalgebra::DVector;
 
+use super::experiment::{Data, Setup};
 use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::{Diagnostic, Report, Warning, suggest};
 use crate::foundation::syntax::number::exact;
@@ -26,9 +26,9 @@ const REPEATED: f64 = 1e-5;
 const LEAST_CORRELATION: f64 = 0.5;
 const DEVIATIONS: f64 = 4.0;
 
-/// A file of measurements, and how to read it.
-pub struct DataFile<'a> {
-    pub path: &'a Path,
+/// The measurements, and how to read each file of them.
+pub struct DataFiles<'a> {
+    pub data: Data<'a>,
     pub layout: &'a Layout,
     /// The standard deviations of some columns, which weigh them against each other.
     pub sigmas: &'a [(String, f64)],
@@ -37,6 +37,8 @@ pub struct DataFile<'a> {
 #[derive(Clone)]
 pub struct FittedColumn {
     pub name: String,
+    /// The file that it is from, if there are several.
+    pub experiment: Option<String>,
     /// The time and the value of each cell that is not empty.
     pub measured: Vec<(f64, f64)>,
     /// What the fitted model gives at those times, and over the whole run.
@@ -92,13 +94,13 @@ fn survey(
 impl Measurements {
     /// Also has the document record these columns, up to the last time, and do nothing else.
     pub fn read(
-        document: &mut Document,
+        Setup { file, label, document }: &mut Setup,
         options: &Options,
-        file: &DataFile,
+        layout: &Layout,
         warnings: &mut Vec<Warning>,
     ) -> Result<Self, Error> {
-        let source = text::add(&mut document.sources, file.path, text::LARGEST_TABLE)?;
-        let path = file.path.display();
+        let source = text::add(&mut document.sources, file, text::LARGEST_TABLE)?;
+        let path = file.display();
         document.item =
             document.item.with("expect", None).with("results", None).with("plots", None);
         let (model, span) = survey(document, options)?;
@@ -108,7 +110,7 @@ impl Measurements {
         let sources = &document.sources;
         let refusal = |error: Diagnostic| Error::new(ErrorKind::Input, &error, sources);
         let (table, doubts) =
-            TraceTable::new(source, sources.text(source), file.layout).map_err(refusal)?;
+            TraceTable::new(source, sources.text(source), layout).map_err(refusal)?;
         warnings.extend(doubts.into_iter().map(|doubt| Warning::quoting(doubt, sources)));
         let trace = Trace::of(&table);
         let mut columns: Vec<FittedColumn> = Vec::new();
@@ -135,6 +137,7 @@ impl Measurements {
             let measured = cells.filter(|(time, value)| !value.is_nan() && span.contains(time));
             columns.push(FittedColumn {
                 name,
+                experiment: label.clone(),
                 measured: measured.collect(),
                 fitted: Vec::new(),
                 curve: Vec::new(),
@@ -150,8 +153,7 @@ impl Measurements {
             let message = format!("no column of {path} has the name of a signal");
             return Err(Diagnostic::plain(message).hint(hint).into());
         }
-        let mut data = Self { columns, rows_held: 1 };
-        data.weigh(file.sigmas)?;
+        let data = Self { columns, rows_held: 1 };
 
         if !unknown.is_empty() {
             let unknown = listed(&unknown);
@@ -162,7 +164,7 @@ impl Measurements {
         let outside = trace.times().len() - within.len();
         if outside > 0 {
             warnings.push(Warning::new(format!(
-                "{outside} of the data's rows lie outside the run, and are left out"
+                "{outside} of the rows of {path} lie outside the run, and are left out"
             )));
         }
         let end = **within.last().unwrap_or(&span.start());
@@ -173,19 +175,10 @@ impl Measurements {
         Ok(data)
     }
 
-    fn weigh(&mut self, sigmas: &[(String, f64)]) -> Result<(), Error> {
-        // Of two for one column, the first counts.
-        for (name, sigma) in sigmas.iter().rev() {
-            match self.columns.iter_mut().find(|column| column.name == *name) {
-                Some(column) if *sigma > 0.0 => column.sigma = *sigma,
-                _ => {
-                    return Err(Error::input(format!(
-                        "the `sigma` of `{name}` must be above 0, and for one of the fitted columns"
-                    )));
-                }
-            }
-        }
-        Ok(())
+    /// Gives the column of this name its standard deviation. Returns whether there is one.
+    pub fn weigh(&mut self, name: &str, sigma: f64) -> bool {
+        let column = self.columns.iter_mut().find(|column| column.name == name);
+        column.map(|column| column.sigma = sigma).is_some()
     }
 
     pub fn count(&self) -> usize {
@@ -244,7 +237,7 @@ impl Measurements {
         repeated
     }
 
-    /// Gives the columns their fitted values, and returns the root mean square of the gaps, unweighted.
+    /// Gives the columns their fitted values, and returns the sum of the squares of the gaps, unweighted.
     pub fn fill_in(&mut self, residuals: &DVector<f64>) -> f64 {
         let mut squares = 0.0;
         let mut residuals = residuals.iter();
@@ -255,7 +248,7 @@ impl Measurements {
                 squares += gap * gap;
             }
         }
-        (squares / self.count() as f64).sqrt()
+        squares
     }
 
     /// Takes a run from its first row to its end.

@@ -1,13 +1,12 @@
 //! The residuals as a function of the free params, and their Jacobian by finite differences.
 //!
-//! All runs of a Jacobian are one batch, which goes side by side.
+//! For each experiment, all runs of a Jacobian are one batch, which goes side by side.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::measured::Measurements;
-use super::sampling::Sampling;
+use super::experiment::Experiment;
 use crate::runtime::sim::Error;
-use crate::tools::analysis::free::{Stencil, Trials};
+use crate::tools::analysis::free::{Stencil, Trials, Unknown};
 
 /// A param is as good as 0 if doubling it would change the fit by less than this share of the data.
 const FAINT: f64 = 1e-4;
@@ -67,46 +66,71 @@ impl Jacobian {
 }
 
 pub struct Objective {
-    pub trials: Trials,
-    pub data: Measurements,
-    pub sampling: Sampling,
-    /// The model names a method with error control.
-    pub controls_error: bool,
+    /// There is at least one. Their residuals follow each other.
+    pub experiments: Vec<Experiment>,
     /// Error control has taken over a run of the latest batch.
     pub has_met_error_control: bool,
     data_size: f64,
 }
 
 impl Objective {
-    pub fn new(mut trials: Trials, data: Measurements) -> Result<Self, Error> {
-        let model = trials.start(&trials.starts())?.model.clone();
-        Ok(Self {
-            trials,
-            sampling: Sampling::new(&data, &model, 1),
-            controls_error: model.design.method.controls_error(),
-            has_met_error_control: false,
-            data_size: data.size(),
-            data,
-        })
+    pub fn new(experiments: Vec<Experiment>) -> Self {
+        let data_size = experiments.iter().map(|it| it.data.size()).fold(0.0, f64::hypot);
+        Self { experiments, has_met_error_control: false, data_size }
     }
 
-    /// `None` where the model fails, or gives a value that is not finite.
-    pub fn residuals(&mut self, points: &[Vec<f64>]) -> Result<Vec<Option<DVector<f64>>>, Error> {
-        let sampling = &self.sampling;
-        let outcomes = self.trials.run_all(points, |models, cases, bench| {
-            sampling.residuals_of_all(models, cases, bench)
-        })?;
-        self.has_met_error_control = outcomes.iter().flatten().any(|run| run.is_handed_over);
-        let mut all = Vec::new();
-        for outcome in outcomes {
-            all.push(match outcome {
-                Some(residuals) if residuals.values.norm_squared().is_finite() => {
-                    Some(residuals.values)
-                }
-                _ => None,
-            });
+    /// Those of the first experiment. The others have the same free params.
+    pub fn trials(&mut self) -> &mut Trials {
+        &mut self.experiments[0].trials
+    }
+
+    pub fn unknowns(&self) -> &[Unknown] {
+        &self.experiments[0].trials.unknowns
+    }
+
+    /// Whether any model names a method with error control.
+    pub fn controls_error(&self) -> bool {
+        self.experiments.iter().any(|experiment| experiment.controls_error)
+    }
+
+    /// The number of measured values.
+    pub fn count(&self) -> usize {
+        self.experiments.iter().map(|experiment| experiment.data.count()).sum()
+    }
+
+    /// See [`Measurements::variation`](super::measured::Measurements::variation).
+    pub fn variation(&self) -> f64 {
+        self.experiments.iter().map(|experiment| experiment.data.variation()).sum()
+    }
+
+    /// Each experiment's part of all residuals.
+    pub fn split(&self, residuals: &DVector<f64>) -> Vec<DVector<f64>> {
+        let mut parts = Vec::new();
+        let mut start = 0;
+        for experiment in &self.experiments {
+            parts.push(residuals.rows(start, experiment.data.count()).into_owned());
+            start += experiment.data.count();
         }
-        Ok(all)
+        parts
+    }
+
+    /// `None` where a model fails, or gives a value that is not finite.
+    pub fn residuals(&mut self, points: &[Vec<f64>]) -> Result<Vec<Option<DVector<f64>>>, Error> {
+        let mut all = vec![Some(Vec::new()); points.len()];
+        self.has_met_error_control = false;
+        for experiment in &mut self.experiments {
+            for (joined, outcome) in all.iter_mut().zip(experiment.residuals(points)?) {
+                self.has_met_error_control |=
+                    outcome.as_ref().is_some_and(|run| run.is_handed_over);
+                match (joined.as_mut(), outcome) {
+                    (Some(joined), Some(run)) if run.values.norm_squared().is_finite() => {
+                        joined.extend_from_slice(run.values.as_slice());
+                    }
+                    _ => *joined = None,
+                }
+            }
+        }
+        Ok(all.into_iter().map(|joined| joined.map(DVector::from_vec)).collect())
     }
 
     pub fn residuals_at(&mut self, values: &[f64]) -> Result<Option<DVector<f64>>, Error> {
@@ -123,7 +147,7 @@ impl Objective {
     ) -> Result<Option<Jacobian>, Error> {
         let mut stencils = Vec::new();
         for &(column, size) in columns {
-            let unknown = &self.trials.unknowns[column];
+            let unknown = &self.unknowns()[column];
             stencils.push(match differences[column] {
                 Difference::Forward(share) => {
                     Stencil::forward(values, column, unknown, share * size)
@@ -149,7 +173,7 @@ impl Objective {
         known: Option<DVector<f64>>,
         differences: &[Difference],
     ) -> Result<Option<Jacobian>, Error> {
-        let unknowns = &self.trials.unknowns;
+        let unknowns = self.unknowns();
         let least_sizes: Vec<_> =
             unknowns.iter().map(|it| LEAST_SIZE * it.scale().min(1.0)).collect();
         let size = |at: usize| if values[at] == 0.0 { least_sizes[at] } else { values[at].abs() };

@@ -65,13 +65,13 @@ pub struct Search {
 
 impl Search {
     pub fn new(objective: Objective) -> Self {
-        let variation = objective.data.variation();
-        Self { needs_central: objective.controls_error, variation, objective }
+        let variation = objective.variation();
+        Self { needs_central: objective.controls_error(), variation, objective }
     }
 
     /// The least squares from the given starts, and from drawn ones for as long as the fit is poor.
     pub fn best_of(&mut self, starts: &[Vec<f64>]) -> Result<Option<Minimum>, Error> {
-        let unknowns = self.objective.trials.unknowns.clone();
+        let unknowns = self.objective.unknowns().to_vec();
         let mut drawn = (1..).map(|number| drawn_start(&unknowns, number));
         let first = starts.iter().cloned().chain(drawn.by_ref().take(DRAWN_STARTS));
         let best = self.improve(None, first)?;
@@ -185,7 +185,7 @@ impl Search {
     /// For each param, the shortest central difference that does not lie within one stair. `None` if
     /// the model fails there.
     fn choose_steps(&mut self, values: &[f64]) -> Result<Option<Vec<Difference>>, Error> {
-        let usual_step = if self.objective.controls_error { ROUGH_STEP } else { SMOOTH_STEP };
+        let usual_step = if self.objective.controls_error() { ROUGH_STEP } else { SMOOTH_STEP };
         let mut chosen = vec![Difference::Central(usual_step); values.len()];
         let Some(usual) = self.objective.jacobian(values, None, &chosen)? else { return Ok(None) };
         let mut norms_with = |differences: &[Difference]| -> Result<Vec<f64>, Error> {
