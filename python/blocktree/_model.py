@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -212,9 +213,10 @@ class Model:
 
     def fit(
         self,
-        data: File,
-        free: Free,
+        data: File | None = None,
+        free: Free = (),
         *,
+        cases: File | None = None,
         sigma: Mapping[str, float] | None = None,
         columns: Mapping[str, str] | None = None,
         time: str | None = None,
@@ -222,12 +224,19 @@ class Model:
         origin: str | None = None,
         **options: "Unpack[Options]",
     ) -> dict[str, Any]:
-        """The `params` that best fit the columns of a CSV file, their `errors`, and the `rms`."""
+        """The `params` that best fit the columns of a CSV file, their `errors`, and the `rms`.
+
+        In place of `data`, `cases` is a table with a file and params for each experiment.
+        """
+        path = cases if data is None else data
+        if path is None or None not in (data, cases):
+            raise ValueError("give either `data` or `cases`")
         return self._analyse(
             "fit",
             options,
             free=_free(free),
-            data=os.fspath(data),
+            data=os.fspath(path),
+            has_cases=cases is not None,
             sigma=list((sigma or {}).items()),
             columns=list((columns or {}).items()),
             time=time,
@@ -275,6 +284,7 @@ class Model:
         inputs: Names = (),
         outputs: Names = (),
         fmi: Literal[2, 3] = 3,
+        bits: Literal[32, 64] = 64,
         name: str | None = None,
         **options: "Unpack[Options]",
     ) -> list[Path]:
@@ -284,8 +294,13 @@ class Model:
         to = to or ("fmu" if is_file else "c")
         if to not in ("c", "fmu") or fmi not in (2, 3):
             raise ValueError("`to` is 'c' or 'fmu', and `fmi` is 2 or 3")
+        if bits != 64 and (bits, to) != (32, "c"):
+            raise ValueError("`bits` is 64, or 32 for C")
         version = fmi if to == "fmu" else None
-        exported = self._compiled(options).export(version, name, listed(inputs), listed(outputs))
+        model = self._compiled(options)
+        exported = model.export(version, bits == 32, name, listed(inputs), listed(outputs))
+        for note in exported["notes"]:
+            print(note, file=sys.stderr)
         for warning in exported["warnings"]:
             warnings.warn(warning, stacklevel=2)
         paths = []

@@ -63,7 +63,12 @@ class Model:
     def snapshot(self, bytes: bytes) -> Snapshot: ...
     def test(self, has_coverage: bool, out: File | None) -> dict[str, Any]: ...
     def export(
-        self, fmi: int | None, name: str | None, inputs: list[str], outputs: list[str]
+        self,
+        fmi: int | None,
+        is_single: bool,
+        name: str | None,
+        inputs: list[str],
+        outputs: list[str],
     ) -> dict[str, Any]: ...
     def draw(self, path: File, at: float | None) -> bytes: ...
 

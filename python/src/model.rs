@@ -35,6 +35,7 @@ struct Tested {
 struct Exported {
     files: Vec<(String, Vec<u8>)>,
     warnings: Vec<String>,
+    notes: Vec<String>,
 }
 
 fn names(names: &[String]) -> Vec<&str> {
@@ -146,11 +147,13 @@ impl Model {
         &self,
         py: Python,
         fmi: Option<u8>,
+        is_single: bool,
         name: Option<&str>,
         inputs: Vec<String>,
         outputs: Vec<String>,
     ) -> PyResult<Exported> {
         let format = match fmi {
+            None if is_single => ExportFormat::SingleC,
             None => ExportFormat::C,
             Some(2) => ExportFormat::Fmi2,
             Some(_) => ExportFormat::Fmi3,
@@ -158,8 +161,8 @@ impl Model {
         let export = |model: &blocktree::Model| {
             model.export(format, name, &names(&inputs), &names(&outputs))
         };
-        let blocktree::Export { files, warnings, .. } = self.whole_run(py, export)?;
-        Ok(Exported { files, warnings })
+        let blocktree::Export { files, warnings, notes, .. } = self.whole_run(py, export)?;
+        Ok(Exported { files, warnings, notes })
     }
 
     /// It has the format that a file of this name would.

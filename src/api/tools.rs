@@ -9,7 +9,7 @@ use crate::foundation::diagnostic::{Report, texts};
 use crate::foundation::fmi::FmiVersion;
 use crate::runtime::sim::{Compiled, Error, ErrorKind, Options};
 use crate::tools::draw::{self, DrawingFormat};
-use crate::tools::export::{self, Selection};
+use crate::tools::export::{self, Precision, Selection};
 use crate::tools::testing::Tester;
 use crate::tools::trace;
 
@@ -57,6 +57,8 @@ impl fmt::Display for TestReport {
 pub enum ExportFormat {
     /// A header, a source and a program that prints the trace.
     C,
+    /// The same in single precision, as with `--float 32`.
+    SingleC,
     /// An FMU of FMI 2.
     Fmi2,
     /// An FMU of FMI 3.
@@ -71,6 +73,8 @@ pub struct Export {
     pub files: Vec<(String, Vec<u8>)>,
     /// Each as the command line would print it.
     pub warnings: Vec<String>,
+    /// Which params are fixed in the code, and how far single precision lies from the simulator.
+    pub notes: Vec<String>,
 }
 
 /// The model's file, or a name for one that has none.
@@ -115,15 +119,22 @@ impl Model {
         outputs: &[&str],
     ) -> Result<Export, Error> {
         let stem = name.map_or_else(|| stem(&self.compiled), str::to_owned);
-        let selection = Selection { stem, inputs: owned(inputs), outputs: owned(outputs) };
+        let precision =
+            if format == ExportFormat::SingleC { Precision::Single } else { Precision::Double };
+        let selection =
+            Selection { stem, inputs: owned(inputs), outputs: owned(outputs), precision };
         let version = match format {
-            ExportFormat::C => None,
+            ExportFormat::C | ExportFormat::SingleC => None,
             ExportFormat::Fmi2 => Some(FmiVersion::Two),
             ExportFormat::Fmi3 => Some(FmiVersion::Three),
         };
         let exported =
             export::export(self.compiled.document.clone(), &self.options(), &selection, version)?;
-        Ok(Export { files: exported.files, warnings: texts(&exported.warnings) })
+        Ok(Export {
+            files: exported.files,
+            warnings: texts(&exported.warnings),
+            notes: exported.notes,
+        })
     }
 
     /// As `blocktree draw`. With a time, it shows each node's value and status on the last row up to that.

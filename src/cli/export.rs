@@ -4,16 +4,24 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::{ExitStatus, Overrides, finish_all, split_list, stem, tell_warnings};
+use super::{ExitStatus, Overrides, finish_all, split_list, stem, tell, tell_warnings};
 use crate::foundation::fmi::FmiVersion;
 use crate::runtime::sim::Error;
-use crate::tools::export::{self, Selection};
+use crate::tools::export::{self, Precision, Selection};
 use crate::tools::trace::Claims;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum ExportFormat {
     C,
     Fmu,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Bits {
+    #[value(name = "32")]
+    Single,
+    #[value(name = "64")]
+    Double,
 }
 
 #[derive(clap::Args)]
@@ -35,6 +43,9 @@ pub struct Arguments {
     /// The version of FMI [default: 3]
     #[arg(long, value_parser = clap::value_parser!(u8).range(2..=3))]
     fmi: Option<u8>,
+    /// The bits of a number in C. With 32, it reports how far the outputs lie from the simulator's
+    #[arg(long, value_enum, value_name = "BITS", default_value = "64")]
+    float: Bits,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -52,6 +63,10 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         stem: stem(&arguments.model),
         inputs: split_list(&arguments.inputs),
         outputs: split_list(&arguments.outputs),
+        precision: match arguments.float {
+            Bits::Single => Precision::Single,
+            Bits::Double => Precision::Double,
+        },
     };
     let exported = export::export(document, &options, &selection, version)?;
     tell_warnings(&exported.warnings);
@@ -66,5 +81,6 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
         outputs.push(claims.create(&path)?.holding(bytes));
     }
     finish_all(outputs)?;
+    exported.notes.iter().for_each(tell);
     Ok(ExitStatus::Done)
 }

@@ -1,18 +1,24 @@
 //! The exact clock: `t = row * p / q`, where `p / q` is the simplest fraction that rounds to `dt`.
 
-use super::{Graph, Term};
+use super::{Graph, Term, Unary};
 
 const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 /// A duration has passed within this many steps of its end.
 const SLACK: f64 = 1e-9;
 /// After millions of steps, the rounding of a time is larger than `SLACK`. This share covers it.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// The same in single precision, where a time is a sum of two floats.
+const ROUNDING_OF_TWO_FLOATS: f64 = 4.0 * (f32::EPSILON * f32::EPSILON) as f64;
+/// A duration is only one float there. It is a whole number of steps if it is this share off one.
+const ROUNDING_OF_ONE_FLOAT: f64 = 2.0 * f32::EPSILON as f64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Clock {
     pub dt: f64,
     numerator: f64,
     denominator: f64,
+    /// Its terms will be worked out in 32 bits.
+    pub is_single_precision: bool,
 }
 
 impl Clock {
@@ -21,7 +27,7 @@ impl Clock {
     /// `dt` is positive and finite.
     pub fn new(dt: f64) -> Self {
         let (numerator, denominator) = simplest_fraction(dt).unwrap_or((dt, 1.0));
-        Self { dt, numerator, denominator }
+        Self { dt, numerator, denominator, is_single_precision: false }
     }
 
     pub fn time(&self, row: f64) -> f64 {
@@ -44,19 +50,34 @@ impl Clock {
     }
 
     pub fn steps_term(&self, g: &Graph, time: Term) -> Term {
-        g.div(g.mul(time, self.denominator), self.numerator)
+        let steps = g.div(g.mul(time, self.denominator), self.numerator);
+        if !self.is_single_precision || g.literal(steps).is_some() {
+            return steps;
+        }
+        let whole = g.unary(Unary::Round, steps);
+        g.select(
+            g.le(g.abs(g.sub(steps, whole)), g.mul(ROUNDING_OF_ONE_FLOAT, g.abs(steps))),
+            whole,
+            steps,
+        )
+    }
+
+    fn rounding(&self) -> f64 {
+        if self.is_single_precision { ROUNDING_OF_TWO_FLOATS } else { ROUNDING }
     }
 
     /// How many times `interval` has passed in this many rows.
     pub fn intervals_term(&self, g: &Graph, rows: Term, interval: Term) -> Term {
-        g.floor(g.div(g.add(g.mul(rows, 1.0 + ROUNDING), SLACK), self.steps_term(g, interval)))
+        g.floor(
+            g.div(g.add(g.mul(rows, 1.0 + self.rounding()), SLACK), self.steps_term(g, interval)),
+        )
     }
 
     /// How many times `period` has passed on `row` since the time `start`, with the fraction.
     /// An edge that falls on the row but for rounding counts as passed.
     pub fn cycles_term(&self, g: &Graph, row: Term, start: Term, period: Term) -> Term {
         let start = self.steps_term(g, start);
-        let slack = g.add(SLACK, g.mul(ROUNDING, g.add(row, g.abs(start))));
+        let slack = g.add(SLACK, g.mul(self.rounding(), g.add(row, g.abs(start))));
         g.div(g.add(g.sub(row, start), slack), self.steps_term(g, period))
     }
 

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use super::{Binary, Level, Op, Origin, Slot, SlotInfo, Storage, Term, Traits, Unary};
+use super::{Binary, Level, Op, Origin, Slot, SlotInfo, SlotRole, Storage, Term, Traits, Unary};
 
 pub type Operands = SmallVec<[Term; 4]>;
 
@@ -333,6 +333,16 @@ impl Graph {
     /// A slot's level and storage must stay, since the traits of terms rest on them.
     pub fn change_slot(&self, slot: Slot, change: impl FnOnce(&mut SlotInfo)) {
         change(&mut self.slots.borrow_mut()[slot.0 as usize]);
+    }
+
+    /// Says in a word or two what a slot is to its node, and returns the slot.
+    pub fn called(&self, role: &'static str, slot: Slot) -> Slot {
+        self.with_role(SlotRole::Called(role), slot)
+    }
+
+    pub fn with_role(&self, role: SlotRole, slot: Slot) -> Slot {
+        self.change_slot(slot, |info| info.role = role);
+        slot
     }
 
     pub fn info(&self, slot: Slot) -> SlotInfo {

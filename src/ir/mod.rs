@@ -34,7 +34,7 @@ pub use kernel::*;
 pub use op::{Binary, Unary};
 pub use program::*;
 pub use site::{SITE_OPERANDS, SiteOp};
-pub use slot::{Group, Level, Slot, SlotInfo, Storage};
+pub use slot::{Group, Level, Slot, SlotInfo, SlotRole, Storage};
 pub use statement::{Effect, FaultId, Label, ProcedureId, Statement};
 pub use substitution::Substitution;
 pub use term::{

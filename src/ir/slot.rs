@@ -23,6 +23,19 @@ pub enum Storage {
     Local,
 }
 
+/// What a slot is to its node. Only code that people read cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotRole {
+    Plain,
+    Called(&'static str),
+    /// It holds the value that this other slot takes on for the next row.
+    NextOf(Slot),
+    /// It says whether this node is running.
+    FlagOf(Origin),
+    /// Nothing reads it. A store to it shows where the node's tick starts.
+    Signpost,
+}
+
 #[derive(Clone, Debug)]
 pub struct SlotInfo {
     pub level: Level,
@@ -40,6 +53,7 @@ pub struct SlotInfo {
     /// The contents of a constant array. A `Vec` goes into an `Arc` without the copy that a slice would take.
     pub data: Option<Arc<Vec<f64>>>,
     pub origin: Origin,
+    pub role: SlotRole,
 }
 
 impl SlotInfo {
@@ -54,6 +68,7 @@ impl SlotInfo {
             is_scratch: false,
             data: None,
             origin: Origin::NONE,
+            role: SlotRole::Plain,
         }
     }
 }

@@ -23,6 +23,7 @@ fn agrees(text: &str) {
     let theirs = folder.shell("./m");
     assert_eq!(own.code == 3, theirs.code == 3, "{text}\n{}{}", own.err, theirs.err);
     let source = folder.read("m.c");
+    assert!(!source.contains("goto "), "{source}");
     if !["sin(", "cos(", "tan(", "tanh(", "atan2(", "exp(", "log(", "pow("]
         .iter()
         .any(|call| source.contains(call))
@@ -293,4 +294,42 @@ signals:
   x: integrator(2 * tanh(push) - x + 0.1 * concat(x[1:], 0), initial=linspace(-0.8, 0.9, 257))
 record: [sum(x), 'x[160]']",
     );
+}
+
+#[test]
+fn the_code_has_the_models_names_and_sources() {
+    let folder = Folder::with_model(
+        "params: {period: 0.1, kp: 2, taps: 3}
+variables: {on: 0}
+signals:
+  error: 1 - lowpass(duty)
+  duty: on * sampled(pid(error, kp, ki=1), period) + delay(error, steps=taps)
+tree: {sequence: [{name: warm_up, wait: 1}, {action: {on: 1}}]}",
+    );
+    folder.call("export m.yaml --to c -o .").is(0, &["fixed", "period, taps"]);
+    let code = folder.read("m.h") + &folder.read("m.c");
+    for part in [
+        "own.duty_integral ",
+        "own.warm_up_kept",
+        "/* m.yaml:4: error = 1 - lowpass(duty) */",
+        "/* m.yaml:6: action: {on: 1} */",
+    ] {
+        assert!(code.contains(part), "{part} is not in {code}");
+    }
+    assert!(!code.contains("_2") && !code.contains("v1"), "{code}");
+}
+
+#[test]
+fn the_test_program_takes_its_columns_by_name() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {dt: 1, until: 1}\nsignals: {a: 0, b: '[0, 0]', y: a - 10 * b.y + b.x}",
+    );
+    build(&folder, "--inputs a,b --outputs y");
+    folder.write("in.csv", "b.y,note,a,t,b.x\r\n1,\"x,y\",2,0,0.5\r\n3,,4,1,0\r\n");
+    assert_eq!(folder.shell("./m in.csv").out, "t,y\n0,-7.5\n1,-26\n");
+    folder.write("in.csv", "t,a,b.x\n0,1,2\n");
+    folder.shell("./m in.csv").is(2, &["no column for the input `b.y`"]);
 }

@@ -16,7 +16,7 @@ use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::MOST_OPERATIONS;
 use crate::ir::derivative::{Gradient, gradients};
 use crate::ir::walk::{Rewriter, Step, components, postorder};
-use crate::ir::{Effect, Op, Term, Traits};
+use crate::ir::{Effect, Op, SlotRole, Term, Traits};
 use crate::language::nodes::{
     Diagram, MOST_STATES_LEFT_OPEN, Migration, Phi, Property, StateCell, phi_times,
 };
@@ -190,7 +190,7 @@ impl Lowerer<'_> {
             (state.increment.slot, g.select(is_last_row, 0.0, owed)),
         ];
         for (slot, next) in on_next_row {
-            let pending = g.slot(self.at.slot_level());
+            let pending = g.with_role(SlotRole::NextOf(slot), g.slot(self.at.slot_level()));
             self.dynamics.effects.settle.push((self.at.slot_level(), Effect::Store(pending, next)));
             self.dynamics.effects.after_stages.push((slot, pending));
         }

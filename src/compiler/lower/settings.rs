@@ -73,6 +73,7 @@ impl Lowerer<'_> {
         match setting {
             Setting::Dt if number > 0.0 && number.is_finite() => {
                 self.dynamics.clock = Clock::new(number);
+                self.dynamics.clock.is_single_precision = self.design.is_single_precision;
                 self.model_time = model_time(
                     self.g,
                     &self.dynamics,

@@ -26,6 +26,13 @@ impl Lowerer<'_> {
         self.slots.marks.push(mark);
     }
 
+    pub(super) fn mark_start(&mut self, node: NodeId) {
+        let label = self.code.label();
+        self.code.emit(Statement::Label(label));
+        self.code.emit(Statement::Do(Vec::new()));
+        self.slots.marks.push(Mark { node, label, sighting: Sighting::Start });
+    }
+
     /// Marks that a behavior has this outcome here, if `happened` is 1. The next statement must be a `Do`.
     /// `result` holds the value of a success.
     pub(super) fn mark_outcome(

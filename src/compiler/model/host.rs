@@ -26,6 +26,8 @@ pub struct HostInterface {
 #[derive(Default)]
 pub struct Ports {
     pub params: Vec<Port>,
+    /// The names of the params that the code is built on.
+    pub fixed: Vec<String>,
     pub inputs: Vec<Port>,
 }
 

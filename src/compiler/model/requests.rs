@@ -45,6 +45,7 @@ impl Requests {
 #[derive(Clone, Default)]
 pub struct ExportRequest {
     pub inputs: Vec<Text>,
+    pub is_single_precision: bool,
 }
 
 /// A host writes into the run between two rows.

@@ -12,6 +12,8 @@ pub fn cut(
     report: &mut Report,
 ) -> Option<()> {
     let scope = design.owner(None).scope;
+    design.is_single_precision =
+        requests.export.as_ref().is_some_and(|export| export.is_single_precision);
     let of_export = requests.export.iter().flat_map(|export| &export.inputs);
     for name in of_export.chain(requests.steering.iter().flat_map(|host| &host.inputs)) {
         let Some(unit) = design.find(scope, name.as_str()) else {

@@ -118,6 +118,9 @@ fn open_as_ports(model: &mut Lowered) {
         if design.unit(unit).purpose != Purpose::Param || design.level_of(unit).is_some() {
             continue;
         }
+        if model.constants.is_baked(Tunable::Param(unit)) {
+            model.outputs.ports.fixed.push(design.full_name(unit));
+        }
         let Some(own_slots) = model.constants.free_slots(Tunable::Param(unit)) else { continue };
         let mut values = Vec::new();
         let mut slots = Vec::new();

@@ -23,7 +23,7 @@ pub fn constants(g: &Graph, bodies: &mut [Body]) -> Vec<(Slot, Term)> {
             }
             g.origin.set(g.origin_of(term));
             let level = if is_own { body.level } else { None };
-            let slot = g.add_slot(SlotInfo::new(level, Storage::Constant));
+            let slot = g.called("constant", g.add_slot(SlotInfo::new(level, Storage::Constant)));
             constants.push((slot, term));
             Step::Become(g.load(slot))
         };

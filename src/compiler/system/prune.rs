@@ -5,7 +5,7 @@
 
 use super::flow::{DataFlow, Horizon, Reached, Use};
 use crate::compiler::model::Dynamics;
-use crate::ir::{Effect, Graph, Level, Op, Slot, Statement, Term};
+use crate::ir::{Effect, Graph, Level, Op, Slot, SlotRole, Statement, Term};
 
 /// `shown` are the slots that the host reads, and `lazy` the stores that it may ask for.
 pub(super) fn dead_stores(
@@ -25,6 +25,7 @@ pub(super) fn dead_stores(
     retain_effects(model, |effect, _| match *effect {
         Effect::Check { failed, .. } => g.literal(failed) != Some(0.0),
         Effect::Store(slot, value) if g.op(value) == Op::Load(slot) => false,
+        Effect::Store(slot, _) if g.info(slot).role == SlotRole::Signpost => true,
         Effect::Store(slot, _) | Effect::StoreAt { array: slot, .. } => live.contains(&slot),
     });
     model.effects.before_stages.retain(|(to, _)| live.contains(to));

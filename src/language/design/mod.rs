@@ -302,6 +302,8 @@ pub struct Design {
     pub counting_params: Vec<UnitId>,
     /// The units at which a client has cut the model open.
     pub openings: rustc_hash::FxHashMap<UnitId, Opening>,
+    /// A client will work it out in 32 bits, which its clock must allow for.
+    pub is_single_precision: bool,
 }
 
 /// What the readers of a unit get in place of its value.

@@ -116,6 +116,7 @@ impl<'a> Expander<'a> {
             breaks: Vec::new(),
             counting_params: Vec::new(),
             openings: FxHashMap::default(),
+            is_single_precision: false,
             aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())

@@ -159,9 +159,14 @@ impl Behavior<'_> {
         if self.model.constants().is_constant(value) {
             return value;
         }
-        let slot = self.slot();
+        let slot = self.slot_called("kept");
         self.set(slot, value);
         self.g.load(slot)
+    }
+
+    /// A slot, with what exported code calls it.
+    pub fn slot_called(&mut self, role: &'static str) -> Slot {
+        self.g.called(role, self.slot())
     }
 
     /// Reads a setting when the node starts.

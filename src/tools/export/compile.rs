@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Exported, Selection};
+use super::{Exported, Precision, Selection};
 use crate::compiler::model::{
     Checked, Column, Dynamics, ExportRequest, Outputs, Requests, Shown, Timing,
 };
@@ -17,7 +17,9 @@ use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::number::exact;
 use crate::ir::elements::Element;
 use crate::ir::walk::postorder;
-use crate::ir::{Clock, Effect, Graph, Kernel, Level, ProcedureId, Program, Slot, Statement, Term};
+use crate::ir::{
+    Clock, Effect, Graph, Kernel, Level, ProcedureId, Program, Slot, Space, Statement, Term,
+};
 use crate::language::Design;
 use crate::language::nodes::NodeId;
 use crate::numerics::solver::adaptive::SwitchKind;
@@ -42,6 +44,7 @@ pub struct CutModel {
     pub graph: Graph,
     pub outputs: Outputs,
     pub clock: Clock,
+    pub precision: Precision,
     pub system: Interface,
     pub program: Program,
     pub advance: ProcedureId,
@@ -76,6 +79,25 @@ pub struct ExportedSwitch {
 impl CutModel {
     pub fn columns(&self) -> &[Column] {
         &self.outputs.observables[0].record
+    }
+
+    pub fn switches(&self) -> &[ExportedSwitch] {
+        self.exchange.as_ref().map_or(&[], |exchange| &exchange.switches)
+    }
+
+    /// If a slot lies in the solver's vector of states or of rates: that vector's name, and the index there.
+    pub fn solver_vector_of(&self, slot: Slot) -> Option<(&'static str, usize)> {
+        let vectors = self.program.vectors;
+        let place = self.program.places.get(slot.0 as usize)?;
+        if place.len == 0 || place.space == Space::Local {
+            return None;
+        }
+        let within = |(name, start): (&'static str, usize)| {
+            (start..start + vectors.len)
+                .contains(&place.offset)
+                .then(|| (name, place.offset - start))
+        };
+        [("state", vectors.state), ("rate", vectors.rate)].into_iter().find_map(within)
     }
 
     /// Where the user wrote a node, or the built-in block that it is part of.
@@ -164,7 +186,7 @@ fn input_names(
 }
 
 /// Has the model record the outputs, and takes out what only a simulation does.
-fn select_outputs(document: &mut Document, outputs: &[String], keeps_stop: bool) {
+pub fn select_outputs(document: &mut Document, outputs: &[String], keeps_stop: bool) {
     for key in ["expect", "results", "plots"] {
         document.item = document.item.with(key, None);
     }
@@ -334,7 +356,11 @@ pub fn compile(
     let is_cut = !(selection.inputs.is_empty() && selection.outputs.is_empty());
     let inputs = input_names(&mut document, &whole.design, &selection.inputs)?;
     select_outputs(&mut document, &selection.outputs, !is_cut && !is_fmu);
-    let requests = Requests { export: Some(ExportRequest { inputs }), ..Requests::default() };
+    let is_single_precision = selection.precision == Precision::Single;
+    let requests = Requests {
+        export: Some(ExportRequest { inputs, is_single_precision }),
+        ..Requests::default()
+    };
     let (_, design, Checked { graph, mut dynamics, mut outputs }) =
         document.check(&requests, &mut Report::default())?;
     give_first_inputs(&whole, &mut outputs);
@@ -383,6 +409,7 @@ pub fn compile(
         graph,
         outputs,
         clock,
+        precision: selection.precision,
         system,
         program,
         advance,
@@ -390,5 +417,12 @@ pub fn compile(
         feedthrough,
         exchange,
     };
-    Ok((Exported { files: Vec::new(), inputs: whole.inputs(), warnings }, model))
+    let mut notes = Vec::new();
+    if !model.outputs.ports.fixed.is_empty() {
+        let names = model.outputs.ports.fixed.join(", ");
+        notes.push(format!(
+            "these params are fixed in the code, and only `--set` changes them: {names}"
+        ));
+    }
+    Ok((Exported { files: Vec::new(), inputs: whole.inputs(), warnings, notes }, model))
 }

@@ -62,7 +62,7 @@ impl Variables {
             variables.add_states(c);
         }
         if c.indicator_count() > 0 {
-            variables.add_lookup(c.indicator_count(), "&m->own.indicator[at]");
+            variables.add_lookup(c.indicator_count(), "&m->own.switch_indicator[at]");
             for at in 0..c.indicator_count() {
                 variables.add(Role::Indicator, format!("indicator({at})"));
             }

@@ -2,11 +2,11 @@
 
 use std::env::consts::DLL_EXTENSION;
 use std::io::{Cursor, Write};
-use std::process::Command;
 
 use super::description::{self, Variables};
 use super::names::{file_stem, literal, string};
 use super::source::{Translation, filled, indented};
+use super::toolchain;
 use crate::foundation::diagnostic::{Diagnostic, Result, Warning};
 use crate::foundation::fmi::{FmiVersion, platform_folder};
 use crate::foundation::scratch::ScratchFolder;
@@ -19,7 +19,7 @@ fn wrapper(c: &Translation, variables: &Variables, version: FmiVersion, token: &
     let states = if exchange.is_some() { layout.state_count() } else { 0 };
     let [numerator, denominator] = c.model.clock.fraction().map(literal);
     let mut floors = String::new();
-    for switch in c.switches() {
+    for switch in c.model.switches() {
         floors += &if switch.is_floor { "1, " } else { "0, " }.repeat(switch.len);
     }
     let common = filled(
@@ -50,27 +50,14 @@ fn wrapper(c: &Translation, variables: &Variables, version: FmiVersion, token: &
 
 /// The shared library, or `None` if there is no compiler.
 fn binary(sources: &[(String, String)]) -> std::io::Result<Option<Vec<u8>>> {
-    let folder = ScratchFolder::new()?;
-    for (name, text) in sources {
-        std::fs::write(folder.path().join(name), text)?;
-    }
-    let source = folder.path().join(&sources[0].0);
-    let library = folder.path().join(format!("fmu.{DLL_EXTENSION}"));
-    let mut compiler = Command::new(std::env::var_os("CC").unwrap_or("cc".into()));
-    compiler.args(["-std=c99", "-O2", "-shared", "-fvisibility=hidden", "-o"]);
-    compiler.args([&library, &source]);
-    // Clang for Windows refuses these.
+    let mut flags = vec!["-O2", "-shared", "-fvisibility=hidden"];
+    // Clang for Windows refuses this.
     if !cfg!(windows) {
-        compiler.args(["-fPIC", "-lm"]);
+        flags.push("-fPIC");
     }
-    let output = match compiler.output() {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-        outcome => outcome?,
-    };
-    if !output.status.success() {
-        return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).into_owned()));
-    }
-    std::fs::read(library).map(Some)
+    let folder = ScratchFolder::new()?;
+    let library = toolchain::build(&folder, sources, &flags, DLL_EXTENSION)?;
+    library.map(std::fs::read).transpose()
 }
 
 fn zipped(files: Vec<(String, Vec<u8>)>) -> zip::result::ZipResult<Vec<u8>> {

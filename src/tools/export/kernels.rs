@@ -1,12 +1,13 @@
 //! Writes as C what the engine hands to Rust: the solver's updates, Newton's method, loops, sums and
 //! products of long vectors, and calls of the host.
 
-use super::expression::{CExpression, Helper};
+use super::expression::CExpression;
 use super::memory::Location;
 use super::names::{identifier, literal};
 use super::procedure::FunctionWriter;
 use super::source::WORK_VECTORS;
 use super::source::{filled, for_loop};
+use super::types::CType;
 use crate::foundation::diagnostic::Result;
 use crate::ir::{
     Binary, Exit, Fold, ImplicitStep, Instruction, Kernel, Origin, Outgoing, Product, Reduce, Slot,
@@ -15,8 +16,6 @@ use crate::ir::{
 use crate::numerics::solver::linear::LARGEST_DENSE;
 use crate::numerics::solver::runge_kutta::Update;
 use crate::numerics::solver::theta;
-
-const NEWTON: Helper = Helper { name: "newton", text: include_str!("c/newton.c") };
 
 /// As [`Update::apply`], for the state `i`. The first two scratch vectors hold the saved states and the sum.
 fn update_lines(update: Update) -> Vec<String> {
@@ -73,11 +72,11 @@ impl FunctionWriter<'_> {
 
     fn place_system(&mut self, solve: &Solve) {
         let count = solve.unknowns.len();
-        let about = self.layout.describe(solve.origin);
         let array = self.layout.add_member(
-            &format!("equations {}", about.name),
+            &[format!("{} equations", self.model.name_of(solve.origin))],
+            CType::Real,
             count * (count + 2),
-            &format!("unknowns, residuals and slopes; {}", about.meaning),
+            &format!("unknowns, residuals and slopes; {}", self.model.source_of(solve.origin)),
         );
         let mut place = |slot: Slot, index: usize| {
             self.layout.assign(slot, Location::Scalar(array.at(&index.to_string())));
@@ -99,14 +98,14 @@ impl FunctionWriter<'_> {
     }
 
     fn solve(&mut self, solve: &Solve) -> Result<String> {
-        self.helpers.insert(NEWTON);
+        self.uses_newton = true;
         let residuals = self.function(solve.compute_residuals)?.name;
         let slopes = self.function(solve.compute_jacobian)?.name;
         let fallback = self.fallback_pointer(solve.fallback);
         let status = self.layout.element(solve.status, "i");
         let first = self.layout.scalar(solve.unknowns[0]);
         Ok(format!(
-            "{status} = solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback}, m->own.work, 0);",
+            "{status} = (double)solve_equations(m, &{first}, {}, {residuals}, {slopes}, {}, {fallback}, m->own.newton_work, 0);",
             solve.unknowns.len(),
             u8::from(solve.is_linear)
         ))
@@ -114,11 +113,11 @@ impl FunctionWriter<'_> {
 
     /// The step of an implicit method whose states are long vectors that read each other.
     fn implicit_step(&mut self, step: &ImplicitStep) -> Result<String> {
-        self.helpers.insert(NEWTON);
+        self.uses_newton = true;
         let count = self.layout.state_count();
         // The rates may solve algebraic loops, so the step cannot share their room to work in.
         self.layout.members.push(format!(
-            "double base[{count}], implicit[{}], implicit_work[{}]; /* of the implicit step */",
+            "double implicit_base[{count}], implicit[{}], implicit_work[{}]; /* of the implicit step */",
             count * (count + 2),
             count * (count + WORK_VECTORS)
         ));
@@ -146,7 +145,7 @@ impl FunctionWriter<'_> {
                 ("HAS_FACTORS", has_factors),
             ],
         );
-        let failing = self.failing(step.fault, "fault");
+        let failing = self.failing(step.fault, "(double)fault");
         Ok(format!("if ((fault = implicit_step(m)) != 0) {failing}"))
     }
 
@@ -173,9 +172,10 @@ impl FunctionWriter<'_> {
             Fold::Max => (Binary::Max, f64::NEG_INFINITY),
             Fold::Nearest => unreachable!("a whole vector has no distances"),
         };
-        let result = CExpression::atom(self.layout.scalar(reduce.to), Vec::new());
-        let element = CExpression::atom(self.layout.element(reduce.column, "k"), Vec::new());
-        let folded = CExpression::binary(op, &result, &element, &mut self.helpers);
+        let result = CExpression::atom(self.layout.scalar(reduce.to), CType::Real, Vec::new());
+        let element =
+            CExpression::atom(self.layout.element(reduce.column, "k"), CType::Real, Vec::new());
+        let folded = self.arithmetic.binary(op, &result, &element, CType::Real);
         let len = self.model.program.size(Some(reduce.group));
         let fold = for_loop("k", len, &[format!("{} = {};", result.text, folded.text)]);
         format!("{} = {};\n{fold}", result.text, literal(start))

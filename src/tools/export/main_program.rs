@@ -1,6 +1,6 @@
 //! Writes the program that prints an exported model's trace.
 
-use super::names::string;
+use super::names::{literal, string};
 use super::ports::{Member, PortStruct, SHORTEST_LOOP};
 use super::source::{Translation, filled, indented};
 use crate::language::nodes::Shape;
@@ -53,10 +53,14 @@ fn columns(ports: &PortStruct) -> String {
 
 pub fn text(c: &Translation, stem: &str) -> String {
     let symbols = c.model.design.symbols.iter().map(|symbol| string(&csv::cell(symbol)) + ",");
+    let [numerator, denominator] = c.model.clock.fraction().map(literal);
     filled(
         include_str!("c/main.c.in"),
         &[
             ("STEM", stem),
+            ("REAL", c.model.precision.c_type()),
+            ("NUMERATOR", &numerator),
+            ("DENOMINATOR", &denominator),
             ("PREFIX", &c.writer.prefix),
             ("CAPITALS", &c.capitals),
             ("SYMBOLS", &indented(symbols, 1)),

@@ -5,13 +5,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::compile::CutModel;
 use super::names::{Identifiers, comment, literal};
 use super::ports::{PortStruct, array_name};
+use super::types::{CType, Types};
 use crate::compiler::model::{Port, SymbolRole};
 use crate::foundation::diagnostic::shorten;
-use crate::ir::{Instruction, Origin, Program, Slot, Space};
-use crate::language::nodes::NodeId;
+use crate::ir::{Instruction, Kernel, Origin, Program, Slot, SlotRole};
+use crate::language::design::node_of;
 
-/// A member's name is cut after this many characters, and a comment's excerpt after that many.
-const LONGEST_NAME: usize = 32;
+/// A member's name is cut after this many characters, and its name in a comment after that many.
+const LONGEST_NAME: usize = 56;
 const LONGEST_EXCERPT: usize = 60;
 const NUMBERS_IN_A_LINE: usize = 6;
 
@@ -20,12 +21,12 @@ const FIXED_MEMBERS: [&str; 12] = [
     "state",
     "rate",
     "scratch",
-    "work",
-    "mode",
-    "crossing",
-    "indicator",
+    "newton_work",
+    "switch_mode",
+    "switch_value",
+    "switch_indicator",
     "element",
-    "base",
+    "implicit_base",
     "implicit",
     "implicit_work",
     "has_factors",
@@ -65,14 +66,23 @@ pub struct State {
     pub len: usize,
 }
 
-/// What a slot that has no name in the model is called, and what its comment says.
-pub struct Description {
-    pub name: String,
-    pub meaning: String,
+/// Slots that one node keeps for one purpose, such as those of a short vector. They share a member.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Family {
+    /// What the model calls it, or its node.
+    name: String,
+    role: String,
+    meaning: String,
+    /// The node, unless the model names it.
+    node: Option<u32>,
+    ty: CType,
+    /// A slot that is an array has a member to itself.
+    array: Option<Slot>,
 }
 
 pub struct StructLayout<'a> {
     model: &'a CutModel,
+    types: &'a Types,
     pub params: PortStruct,
     pub inputs: PortStruct,
     pub outputs: PortStruct,
@@ -85,6 +95,11 @@ pub struct StructLayout<'a> {
     /// The position in `states` of the one that starts at each index of the solver's vectors.
     state_at: FxHashMap<usize, usize>,
     written_names: FxHashMap<Slot, String>,
+    /// All of those names.
+    claimed: FxHashSet<String>,
+    families: FxHashMap<Family, Vec<Slot>>,
+    /// The name of the type `Wide` in the header.
+    wide: String,
     names: Identifiers,
 }
 
@@ -107,13 +122,17 @@ pub fn table(name: &str, values: &[f64]) -> String {
 }
 
 impl<'a> StructLayout<'a> {
-    pub fn new(model: &'a CutModel, macros: &[String]) -> Self {
+    pub fn new(model: &'a CutModel, types: &'a Types, prefix: &str, macros: &[String]) -> Self {
         let used = used_slots(&model.program);
         let is_used = |port: &&Port| port.slots.iter().any(|slot| used.contains(slot));
         let params = model.outputs.ports.params.iter().filter(is_used);
         let taken = macros.iter().cloned().chain(FIXED_MEMBERS.map(String::from));
         let mut layout = Self {
             model,
+            types,
+            claimed: FxHashSet::default(),
+            families: FxHashMap::default(),
+            wide: format!("{prefix}_wide"),
             params: PortStruct::given("params", params, macros),
             inputs: PortStruct::given("inputs", &model.outputs.ports.inputs, macros),
             outputs: PortStruct::outputs(model, macros),
@@ -127,11 +146,22 @@ impl<'a> StructLayout<'a> {
         };
         layout.place_params();
         layout.collect_written_names();
-        let row = layout.add_member("row", 1, "the number of steps so far");
+        let row = layout.add_member(
+            &["row".into()],
+            types.of_slot(model.system.row),
+            1,
+            "the number of steps so far",
+        );
         layout.assign(model.system.row, row);
-        let stage = layout.add_member("stage", 1, "how far into the step the solver is");
+        let stage = layout.add_member(
+            &["stage".into()],
+            CType::Real,
+            1,
+            "how far into the step the solver is",
+        );
         layout.assign(model.system.stage, stage);
         layout.name_states(macros);
+        layout.gather_families(used);
         layout
     }
 
@@ -150,9 +180,8 @@ impl<'a> StructLayout<'a> {
     }
 
     fn collect_written_names(&mut self) {
-        use SymbolRole::{Param, SampledState, State, Variable};
         let mut names = Vec::new();
-        for role in [State, SampledState, Param, Variable] {
+        for role in [SymbolRole::Param, SymbolRole::Variable] {
             names.extend(self.model.system.symbols.elements(role));
         }
         for element in self.outputs.elements.iter().chain(&self.inputs.elements) {
@@ -163,6 +192,7 @@ impl<'a> StructLayout<'a> {
                 Some(array) if self.model.program.place(slot).agents > 1 => array.to_owned(),
                 _ => name,
             };
+            self.claimed.insert(name.clone());
             self.written_names.insert(slot, name);
         }
     }
@@ -175,7 +205,10 @@ impl<'a> StructLayout<'a> {
             let place = program.place(slot);
             // A state that the outputs do not need has no place.
             if place.len > 0 && place.offset < program.vectors.len {
-                let index = indices.new_name(&format!("STATE_{name}"));
+                let index = indices.first_free(&[
+                    format!("STATE_{name}"),
+                    format!("STATE_{}", self.model.name_of(self.model.graph.info(slot).origin)),
+                ]);
                 states.push((place.offset, State { name, index, len: place.agents }));
             }
         }
@@ -195,11 +228,19 @@ impl<'a> StructLayout<'a> {
         self.model.program.cells(&[slot]).len()
     }
 
-    /// Declares a member of `own`.
-    pub fn add_member(&mut self, name: &str, len: usize, meaning: &str) -> Location {
-        let name = self.names.new_name(&name.chars().take(LONGEST_NAME).collect::<String>());
+    /// Declares a member of `own`, under the first of some names that is free.
+    pub fn add_member(
+        &mut self,
+        names: &[String],
+        ty: CType,
+        len: usize,
+        meaning: &str,
+    ) -> Location {
+        let names: Vec<_> =
+            names.iter().map(|name| name.chars().take(LONGEST_NAME).collect()).collect();
+        let name = self.names.first_free(&names);
         let size = if len > 1 { format!("[{len}]") } else { String::new() };
-        self.members.push(format!("double {name}{size}; {}", comment(meaning)));
+        self.members.push(format!("{} {name}{size}; {}", ty.name(&self.wide), comment(meaning)));
         let path = format!("m->own.{name}");
         if len > 1 { Location::Array(path) } else { Location::Scalar(path) }
     }
@@ -213,20 +254,77 @@ impl<'a> StructLayout<'a> {
         self.locations.contains_key(&slot)
     }
 
-    pub fn describe(&self, origin: Origin) -> Description {
-        if origin == Origin::NONE {
-            return Description { name: "solver".into(), meaning: "of the solver".into() };
+    fn family_of(&self, slot: Slot) -> Family {
+        let info = self.model.graph.info(slot);
+        let ty = self.types.of_slot(slot);
+        let array = (self.cell_count(slot) > 1).then_some(slot);
+        if let Some(name) = self.written_names.get(&slot) {
+            let meaning = format!("`{}`", shorten(name, LONGEST_EXCERPT));
+            return Family {
+                name: name.clone(),
+                role: String::new(),
+                meaning,
+                node: None,
+                ty,
+                array,
+            };
         }
-        let CutModel { design, sources, .. } = self.model;
-        let node = NodeId(origin.0);
-        let unit = design.full_name(design.node(node).unit);
-        let kind = design.kind(node).map_or("", |kind| kind.name);
-        let excerpt = sources.excerpt(self.model.span_of(node), LONGEST_EXCERPT);
-        let excerpt = shorten(&excerpt, LONGEST_EXCERPT);
-        Description {
-            name: format!("{unit} {kind}"),
-            meaning: format!("{}: {excerpt}", self.model.line_of(node)),
+        let mut origin = info.origin;
+        let role = match info.role {
+            SlotRole::NextOf(present) => {
+                let present = self.family_of(present);
+                return Family { role: present.role + " next", ty, array, ..present };
+            }
+            SlotRole::Called(role) => role.to_owned(),
+            SlotRole::Plain if info.is_scratch => "value".into(),
+            SlotRole::Plain => String::new(),
+            SlotRole::FlagOf(node) => {
+                origin = node;
+                "is running".into()
+            }
+            SlotRole::Signpost => "start".into(),
+        };
+        let name = self.model.name_of(origin);
+        Family {
+            name,
+            role,
+            meaning: self.model.source_of(origin),
+            node: Some(origin.0),
+            ty,
+            array,
         }
+    }
+
+    fn gather_families(&mut self, mut used: FxHashSet<Slot>) {
+        // These get their places elsewhere.
+        for switch in self.model.switches() {
+            used.remove(&switch.mode);
+            used.remove(&switch.value);
+        }
+        for kernel in &self.model.program.kernels {
+            if let Kernel::Solve(solve) = kernel {
+                let slopes = solve.jacobian.iter().map(|(_, _, slot)| slot);
+                for slot in solve.unknowns.iter().chain(&solve.residuals).chain(slopes) {
+                    used.remove(slot);
+                }
+            }
+        }
+        let mut slots = Vec::from_iter(used);
+        slots.sort_unstable();
+        for slot in slots {
+            if !self.is_placed(slot)
+                && self.in_solver_vectors(slot).is_none()
+                && self.model.graph.info(slot).data.is_none()
+            {
+                self.families.entry(self.family_of(slot)).or_default().push(slot);
+            }
+        }
+    }
+
+    /// What a slot is for, in words.
+    pub fn title(&self, slot: Slot) -> String {
+        let Family { name, role, .. } = self.family_of(slot);
+        format!("{name} {role}")
     }
 
     /// Where a slot is. The first call declares it.
@@ -251,38 +349,55 @@ impl<'a> StructLayout<'a> {
     }
 
     fn in_solver_vectors(&self, slot: Slot) -> Option<Location> {
-        let program = &self.model.program;
-        let place = program.place(slot);
-        if place.len == 0 || place.space == Space::Local {
-            return None;
-        }
-        let vectors = [("state", program.vectors.state), ("rate", program.vectors.rate)];
-        for (vector, start) in vectors {
-            let Some(offset) = place.offset.checked_sub(start) else { continue };
-            if let Some(&state) = self.state_at.get(&offset) {
-                let start = self.states[state].index.clone();
-                let part = Location::Part { array: format!("m->own.{vector}"), start };
-                return Some(if place.agents > 1 { part } else { Location::Scalar(part.at("0")) });
-            }
-        }
-        None
+        let (vector, offset) = self.model.solver_vector_of(slot)?;
+        let start = self.states[*self.state_at.get(&offset)?].index.clone();
+        let part = Location::Part { array: format!("m->own.{vector}"), start };
+        let is_column = self.model.program.place(slot).agents > 1;
+        Some(if is_column { part } else { Location::Scalar(part.at("0")) })
+    }
+
+    fn declare_table(&mut self, origin: Origin, data: &[f64]) -> Location {
+        let name = self.names.new_name(&format!("table of {}", self.model.name_of(origin)));
+        self.tables.push(format!(
+            "{}\n{}\n",
+            comment(&self.model.source_of(origin)),
+            table(&name, data)
+        ));
+        Location::Array(name)
     }
 
     fn declare(&mut self, slot: Slot) -> Location {
         let info = self.model.graph.info(slot);
-        let Description { name, meaning } = self.describe(info.origin);
         if let Some(data) = &info.data {
-            let name = format!("table{}", self.tables.len() + 1);
-            self.tables.push(format!("{}\n{}\n", comment(&meaning), table(&name, data)));
-            return Location::Array(name);
+            return self.declare_table(info.origin, data);
         }
-        let len = self.cell_count(slot);
-        match self.written_names.get(&slot).cloned() {
-            Some(written) => {
-                let meaning = format!("`{}`", shorten(&written, LONGEST_EXCERPT));
-                self.add_member(&written, len, &meaning)
-            }
-            None => self.add_member(&name, len, &meaning),
+        let family = self.family_of(slot);
+        let slots = self
+            .families
+            .get(&family)
+            .filter(|slots| slots.contains(&slot))
+            .cloned()
+            .unwrap_or(vec![slot]);
+        let Family { name, role, meaning, ty, .. } = family;
+        let mut names = vec![format!("{name} {role}")];
+        if role.is_empty() {
+            names.push(format!("{name} value"));
         }
+        if let Some(node) = family.node.map(Origin).and_then(node_of) {
+            let line = self.model.sources.location(self.model.span_of(node)).line;
+            names.push(format!("{name} {role} line{line}"));
+        }
+        // What the model itself names has the first claim to that name.
+        if family.node.is_some() && self.claimed.contains(names[0].trim()) {
+            names[0] = format!("{name} state");
+        }
+        if let [only] = slots[..] {
+            return self.add_member(&names, ty, self.cell_count(only), &meaning);
+        }
+        let member = self.add_member(&names, ty, slots.len(), &meaning);
+        for (at, &slot) in slots.iter().enumerate() {
+            self.assign(slot, Location::Scalar(member.at(&at.to_string())));
+        }
+        self.locations[&slot].clone()
     }
 }

@@ -15,7 +15,8 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     BIG_ENDIAN BUFSIZ BYTE_ORDER DOMAIN EOF FILENAME_MAX FOPEN_MAX HUGE INFINITY LITTLE_ENDIAN MAXFLOAT MB_CUR_MAX NAN NFDBITS \
     NULL OVERFLOW PDP_ENDIAN PLOSS P_tmpdir RAND_MAX SING SNAN SNANF SNANL TLOSS TMP_MAX UNDERFLOW WCONTINUED WEXITED \
     WNOHANG WNOWAIT WSTOPPED WUNTRACED";
-const RESERVED_STARTS: [&str; 11] = [
+const RESERVED_STARTS: [&str; 12] = [
+    "NEWTON_",
     "EXIT_",
     "FD_",
     "FMU_",
@@ -27,6 +28,35 @@ const RESERVED_STARTS: [&str; 11] = [
     "M_",
     "MATH_",
     "SEEK_",
+];
+
+/// Those of `math.h` that the code may call.
+pub const MATH_FUNCTIONS: [&str; 25] = [
+    "acos",
+    "asin",
+    "atan",
+    "atan2",
+    "ceil",
+    "cos",
+    "cosh",
+    "exp",
+    "fabs",
+    "floor",
+    "fmax",
+    "fmin",
+    "fmod",
+    "frexp",
+    "ldexp",
+    "log",
+    "log10",
+    "nextafter",
+    "pow",
+    "round",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
 ];
 
 /// `pos.x` gives `pos_x`. A letter beyond ASCII is spelt by its number.
@@ -61,7 +91,7 @@ pub fn file_stem(stem: &str) -> String {
 }
 
 /// Hands out the identifiers of one scope.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Identifiers {
     taken: FxHashSet<String>,
     counts: FxHashMap<String, usize>,
@@ -70,6 +100,12 @@ pub struct Identifiers {
 impl Identifiers {
     pub fn without(taken: impl IntoIterator<Item = String>) -> Self {
         Self { taken: taken.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The first of some names that is free, or else the first with a number.
+    pub fn first_free(&mut self, candidates: &[String]) -> String {
+        let free = candidates.iter().find(|text| !self.taken.contains(&identifier(text)));
+        self.new_name(free.unwrap_or(&candidates[0]))
     }
 
     pub fn new_name(&mut self, text: &str) -> String {

@@ -1,33 +1,53 @@
-//! Writes procedures as C functions. A value that is read once goes into the expression that reads it.
+//! Writes procedures as C functions.
 //!
 //! A procedure that runs for each element of a long vector becomes a loop over `i`. The functions
 //! that such a loop calls find that index in the member `element`.
-
-use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
 use super::compile::CutModel;
-use super::expression::{CELL, CExpression, Helper};
-use super::flow::{self, Line};
+use super::draft::Draft;
+use super::expression::{Arithmetic, CExpression};
+use super::flow::{Action, Line};
+use super::helpers::{self, Helpers};
 use super::memory::StructLayout;
-use super::names::{Identifiers, comment};
-use super::source::{for_loop, indented};
+use super::names::{Identifiers, MATH_FUNCTIONS, comment};
+use super::source::indented;
+use super::types::{CType, Registers, Types};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{
-    FaultId, Instruction, Kernel, Origin, Procedure, ProcedureId, Register, Slot, Space,
+    FaultId, Instruction, Kernel, Origin, Procedure, ProcedureId, Register, Slot, SlotRole, Space,
 };
 use crate::language::nodes::NodeId;
 
-/// A longer expression gets a line of its own.
-const LONGEST_INLINE: usize = 90;
-const TEMPORARIES_IN_A_LINE: usize = 14;
 /// A function is named after at most this many characters of a node's name.
-const LONGEST_NAME: usize = 24;
+const LONGEST_NAME: usize = 32;
 
 /// What follows the prefix in the header's names. No name in the templates may end in one of these.
-const PUBLIC_ENDINGS: [&str; 6] = ["model", "memory", "defaults", "start", "step", "fault_text"];
+const PUBLIC_ENDINGS: [&str; 7] =
+    ["model", "memory", "wide", "defaults", "start", "step", "fault_text"];
+
+/// What the statements of a function name, beside helpers and mathematical functions.
+const USED_IN_FUNCTIONS: [&str; 17] = [
+    "m",
+    "i",
+    "k",
+    "row",
+    "column",
+    "sum",
+    "arguments",
+    "fault",
+    "next",
+    "isfinite",
+    "solve_equations",
+    "implicit_step",
+    "Model",
+    "Wide",
+    "STATES",
+    "ONWARD",
+    "clear",
+];
 
 #[derive(Clone)]
 pub struct CFunction {
@@ -53,9 +73,11 @@ pub struct FunctionWriter<'a> {
     pub model: &'a CutModel,
     pub prefix: String,
     pub layout: StructLayout<'a>,
+    pub types: &'a Types,
     /// The text of the functions, each after those that it calls.
     pub text: String,
-    pub helpers: IndexSet<Helper>,
+    pub arithmetic: Arithmetic,
+    pub uses_newton: bool,
     /// A fault's code is its position from 1.
     pub faults: IndexSet<FaultId>,
     /// The C name of each function of the host.
@@ -63,107 +85,20 @@ pub struct FunctionWriter<'a> {
     pub most_unknowns: usize,
     pub scratch_vectors: usize,
     pub names: Identifiers,
+    /// Those that no temporary may have.
+    reserved: Identifiers,
     written: FxHashMap<ProcedureId, CFunction>,
 }
 
-/// One function in the making.
-#[derive(Default)]
-struct Draft {
-    lines: Vec<Line>,
-    /// How often each register is read.
-    uses: Vec<usize>,
-    /// The values that wait for their one reader.
-    waiting: BTreeMap<Register, CExpression>,
-    /// The values that can be read at any time.
-    settled: FxHashMap<Register, CExpression>,
-    temporaries: usize,
-    can_fail: bool,
-    /// The number of elements, if it is the body of a loop.
-    loop_len: Option<usize>,
-    reads_element: bool,
-    /// It calls a function that reads the present element.
-    passes_element: bool,
-}
-
-impl Draft {
-    fn new(procedure: &Procedure, loop_len: Option<usize>) -> Self {
-        let mut uses = vec![0; procedure.registers];
-        for instruction in &procedure.code {
-            instruction.for_each_read(|register| uses[register as usize] += 1);
-        }
-        Self { uses, loop_len, ..Self::default() }
-    }
-
-    fn read(&mut self, register: Register) -> CExpression {
-        self.waiting.remove(&register).unwrap_or_else(|| self.settled[&register].clone())
-    }
-
-    /// Puts a value into the register's temporary.
-    fn assign(&mut self, register: Register, value: &CExpression) {
-        let temporary = self.settled.entry(register).or_insert_with(|| {
-            self.temporaries += 1;
-            CExpression::atom(format!("v{}", self.temporaries), Vec::new())
-        });
-        self.lines.push(Line::Code(format!("{} = {};", temporary.text, value.text)));
-    }
-
-    fn define(&mut self, register: Register, value: CExpression) {
-        if value.constant.is_some() || value.offset_from_element.is_some() {
-            self.settled.insert(register, value);
-        } else if self.uses[register as usize] == 1 && value.text.len() <= LONGEST_INLINE {
-            self.waiting.insert(register, value);
-        } else {
-            self.assign(register, &value);
-        }
-    }
-
-    /// Computes the waiting values that pass a test now, before something changes what they read.
-    fn compute_waiting(&mut self, is_due: impl Fn(&CExpression) -> bool) {
-        let due: Vec<_> = self.waiting.extract_if(.., |_, value| is_due(value)).collect();
-        for (register, value) in due {
-            self.assign(register, &value);
-        }
-    }
-
-    /// Adds a line that may jump, or may write any slot.
-    fn push_barrier(&mut self, line: Line) {
-        self.compute_waiting(|_| true);
-        self.lines.push(line);
-    }
-
-    fn push_store(&mut self, slot: Slot, cell: &str, value: Register) {
-        let line = format!("{cell} = {};", self.read(value).text);
-        self.compute_waiting(|value| value.reads.contains(&slot));
-        self.lines.push(Line::Code(line));
-    }
-
-    fn body(&mut self) -> String {
-        let Some(len) = self.loop_len else {
-            let body = flow::body(&self.lines, "return 0;");
-            if self.reads_element {
-                return format!("const long i = m->own.element;\n{body}");
-            }
-            return body;
-        };
-        let mut lines = vec![flow::body(&self.lines, "continue;")];
-        if self.passes_element {
-            lines.insert(0, "m->own.element = i;".into());
-        }
-        for_loop("i", len, &lines)
-    }
-}
-
 /// A function with this body, and the declarations that the body turns out to need.
-pub fn function_text(name: &str, temporaries: usize, body: &str) -> String {
-    let names: Vec<_> = (1..=temporaries).map(|number| format!("v{number}")).collect();
-    let mut lines = Vec::new();
-    for names in names.chunks(TEMPORARIES_IN_A_LINE) {
-        lines.push(format!("double {};", names.join(", ")));
-    }
-    if body.contains("(fault = ") {
+pub fn function_text(name: &str, body: &str) -> String {
+    let mut lines = Vec::<String>::new();
+    let code = || body.lines().filter(|line| !line.trim_start().starts_with("/*"));
+    let mentions = |text: &str| code().any(|line| line.contains(text));
+    if mentions("(fault = ") {
         lines.push("int fault;".into());
     }
-    if !["m->", "(m)", "(m,"].iter().any(|mention| body.contains(mention)) {
+    if !["m->", "(m)", "(m,"].into_iter().any(mentions) {
         lines.push("(void)m;".into());
     }
     lines.extend([body.into(), "return 0;".into()]);
@@ -171,14 +106,20 @@ pub fn function_text(name: &str, temporaries: usize, body: &str) -> String {
 }
 
 impl<'a> FunctionWriter<'a> {
-    pub fn new(model: &'a CutModel, prefix: String, macros: &[String]) -> Self {
+    pub fn new(model: &'a CutModel, types: &'a Types, prefix: String, macros: &[String]) -> Self {
         let public = PUBLIC_ENDINGS.map(|ending| format!("{prefix}_{ending}"));
+        let functions =
+            MATH_FUNCTIONS.into_iter().flat_map(|name| [name.to_owned(), format!("{name}f")]);
+        let others = USED_IN_FUNCTIONS.into_iter().chain(helpers::names()).map(String::from);
         let mut writer = Self {
             model,
+            layout: StructLayout::new(model, types, &prefix, macros),
             prefix,
-            layout: StructLayout::new(model, macros),
+            types,
+            reserved: Identifiers::without(functions.chain(others).chain(macros.iter().cloned())),
             text: String::new(),
-            helpers: IndexSet::new(),
+            arithmetic: Arithmetic { precision: model.precision, helpers: Helpers::default() },
+            uses_newton: false,
             faults: IndexSet::new(),
             host_functions: IndexMap::new(),
             most_unknowns: 0,
@@ -204,7 +145,7 @@ impl<'a> FunctionWriter<'a> {
     /// A statement that ends the function with a fault.
     pub fn failing(&mut self, fault: FaultId, value: &str) -> String {
         let (position, _) = self.faults.insert_full(fault);
-        format!("return fail(m, {}, {value});", position + 1)
+        format!("return {}(m, {}, {value});", self.arithmetic.helpers.called("fail"), position + 1)
     }
 
     /// An index as a C integer that is clamped to `len` cells, as the engine clamps it.
@@ -218,8 +159,11 @@ impl<'a> FunctionWriter<'a> {
         {
             return if offset == 0.0 { "i".into() } else { format!("i + {offset}") };
         }
-        self.helpers.insert(CELL);
-        format!("cell({}, {len})", index.as_double())
+        format!(
+            "{}({}, {len})",
+            self.arithmetic.helpers.called("cell"),
+            self.arithmetic.real(index).text
+        )
     }
 
     /// A cell of an array. A column has such an array for each element.
@@ -243,20 +187,31 @@ impl<'a> FunctionWriter<'a> {
     }
 
     /// The value that an instruction gives, unless it is a statement.
-    fn value(&mut self, draft: &mut Draft, instruction: &Instruction) -> Option<CExpression> {
-        Some(match *instruction {
-            Instruction::Constant(_, value) => CExpression::constant(value),
+    fn value(
+        &mut self,
+        draft: &mut Draft,
+        registers: &Registers,
+        instruction: &Instruction,
+    ) -> Option<CExpression> {
+        let domain = registers.domain(instruction);
+        let value = match *instruction {
+            Instruction::Constant(_, value) => return Some(CExpression::constant(value)),
             Instruction::AgentId(_) => {
                 draft.reads_element = true;
                 CExpression::element()
             }
             Instruction::Load(_, slot) => {
-                CExpression::atom(self.cell(draft, slot, &CExpression::constant(0.0)), vec![slot])
+                let cell = self.cell(draft, slot, &CExpression::constant(0.0));
+                return Some(CExpression::cell(cell, self.types.of_slot(slot), slot));
             }
             Instruction::LoadAt { array, index, .. } => {
                 let index = draft.read(index);
                 let cell = self.cell(draft, array, &index);
-                CExpression::atom(cell, [index.reads, vec![array]].concat())
+                CExpression::atom(
+                    cell,
+                    self.types.of_slot(array),
+                    [index.reads, vec![array]].concat(),
+                )
             }
             Instruction::LoadAcross { column, agent, .. } => {
                 let index = draft.read(agent);
@@ -266,30 +221,76 @@ impl<'a> FunctionWriter<'a> {
                     1 => format!("(&{})[{element}]", self.layout.scalar(column)),
                     _ => self.layout.element(column, &element),
                 };
-                CExpression::atom(cell, [index.reads, vec![column]].concat())
+                CExpression::atom(
+                    cell,
+                    self.types.of_slot(column),
+                    [index.reads, vec![column]].concat(),
+                )
             }
-            Instruction::Unary(_, op, x) => CExpression::unary(op, &draft.read(x)),
+            Instruction::Unary(_, op, x) => self.arithmetic.unary(op, &draft.read(x), domain),
             Instruction::Binary(_, op, a, b) => {
-                CExpression::binary(op, &draft.read(a), &draft.read(b), &mut self.helpers)
+                self.arithmetic.binary(op, &draft.read(a), &draft.read(b), domain)
             }
-            Instruction::Select { when, then, otherwise, .. } => {
-                CExpression::select(&draft.read(when), &draft.read(then), &draft.read(otherwise))
+            Instruction::Select { to, when, then, otherwise } => {
+                let [when, then, otherwise] =
+                    [when, then, otherwise].map(|register| draft.read(register));
+                self.arithmetic.select(&when, [&then, &otherwise], registers.type_of(to))
             }
             _ => return None,
-        })
+        };
+        Some(self.arithmetic.converted(&value, registers.type_of(instruction.written()?)))
     }
 
     fn check(&mut self, draft: &mut Draft, failed: Register, value: Register, fault: FaultId) {
         let failed = draft.read(failed);
         let value = draft.read(value);
-        if failed.constant != Some(0.0) {
-            let failing = self.failing(fault, &value.text);
-            draft.lines.push(Line::Code(format!("if ({}) {failing}", failed.condition().holds)));
+        let node = self.model.outputs.messages.faults[fault.0 as usize].node;
+        let origin = node.map_or(Origin::NONE, |node| Origin(node.0));
+        let code = if failed.constant != Some(0.0) {
             draft.can_fail = true;
-        } else if value.constant.is_none() {
+            let failing = self.failing(fault, &self.arithmetic.real(&value).text);
+            format!("if ({}) {failing}", self.arithmetic.condition(&failed).holds)
+        } else if value.constant.is_none() && !value.is_cell {
             // A temporary that nothing else reads would get a warning.
-            draft.lines.push(Line::Code(format!("(void)({});", value.text)));
+            format!("(void)({});", value.text)
+        } else {
+            return;
+        };
+        draft.push(Action::Code(code), origin, format!("check {}", self.model.name_of(origin)));
+    }
+
+    fn store(&mut self, draft: &mut Draft, slot: Slot, index: &CExpression, value: Register) {
+        let info = self.model.graph.info(slot);
+        if info.role == SlotRole::Signpost {
+            let comment = Some(comment(&self.model.source_of(info.origin)));
+            let title = format!("tick {}", self.model.name_of(info.origin));
+            return draft.lines.push(Line { action: Action::Nothing, comment, title });
         }
+        let cell = self.cell(draft, slot, index);
+        let value = self.arithmetic.converted(&draft.read(value), self.types.of_slot(slot));
+        draft.compute_waiting(|value| value.reads.contains(&slot));
+        let verb = if value.constant == Some(0.0) { "clear" } else { "set" };
+        let title = format!("{verb} {}", self.layout.title(slot));
+        draft.push(Action::Code(format!("{cell} = {};", value.text)), info.origin, title);
+    }
+
+    /// Adds a line that chooses its way by the value of a register.
+    fn choice(
+        &self,
+        draft: &mut Draft,
+        register: Register,
+        action: impl FnOnce(&CExpression) -> Action,
+    ) {
+        let value = draft.read(register);
+        let mut origin = draft.origin(register);
+        let mut subject = self.model.name_of(origin);
+        if let Some(&slot) = value.reads.first() {
+            subject = self.layout.title(slot);
+        }
+        if value.is_cell {
+            origin = Origin::NONE;
+        }
+        draft.push_barrier(action(&value), origin, format!("test {subject}"));
     }
 
     fn kernel_statement(&mut self, draft: &mut Draft, index: usize) -> Result<()> {
@@ -303,7 +304,7 @@ impl<'a> FunctionWriter<'a> {
         }
         if !code.is_empty() {
             draft.can_fail |= code.contains("return ");
-            draft.push_barrier(Line::Code(code));
+            draft.push_barrier(Action::Code(code), Origin::NONE, "run kernel".into());
         }
         Ok(())
     }
@@ -312,42 +313,47 @@ impl<'a> FunctionWriter<'a> {
     fn statement(
         &mut self,
         draft: &mut Draft,
+        registers: &Registers,
         instruction: &Instruction,
         origin: Origin,
     ) -> Result<()> {
         match *instruction {
             Instruction::Store(slot, value) => {
-                let cell = self.cell(draft, slot, &CExpression::constant(0.0));
-                draft.push_store(slot, &cell, value);
+                self.store(draft, slot, &CExpression::constant(0.0), value)
             }
             Instruction::StoreAt { array, index, value } => {
                 let index = draft.read(index);
-                let cell = self.cell(draft, array, &index);
-                draft.push_store(array, &cell, value);
+                self.store(draft, array, &index, value);
             }
             Instruction::Move { to, from } => {
-                let value = draft.read(from);
+                let value = self.arithmetic.converted(&draft.read(from), registers.type_of(to));
                 draft.assign(to, &value);
             }
             Instruction::Check { failed, value, fault } => self.check(draft, failed, value, fault),
             // The `for` around the body goes on to the next element.
             Instruction::Label | Instruction::NextAgent { .. } => draft.compute_waiting(|_| true),
-            Instruction::Jump(label) => draft.push_barrier(Line::Jump(label.0 as usize)),
-            Instruction::Branch { condition, yes, no } => {
-                let condition = draft.read(condition).condition();
+            Instruction::Jump(label) => {
+                draft.push_barrier(Action::Jump(label.0 as usize), Origin::NONE, "jump".into());
+            }
+            Instruction::Branch { condition, yes, no } => self.choice(draft, condition, |value| {
                 let [yes, no] = [yes, no].map(|label| label.0 as usize);
-                draft.push_barrier(Line::Branch(flow::Branch { condition, yes, no }));
-            }
-            Instruction::Dispatch { index, ref targets } => {
-                let index = draft.read(index).text;
+                Action::Branch { condition: self.arithmetic.condition(value), yes, no }
+            }),
+            Instruction::Dispatch { index, ref targets } => self.choice(draft, index, |value| {
+                let index =
+                    if value.ty == CType::Wide { &self.arithmetic.real(value) } else { value };
                 let targets = targets.iter().map(|label| label.0 as usize).collect();
-                draft.push_barrier(Line::Switch { index, targets });
-            }
+                Action::Switch { index: index.text.clone(), targets }
+            }),
             Instruction::Call(callee) => {
                 let callee = self.function(callee)?;
                 draft.can_fail |= callee.can_fail;
                 draft.passes_element |= callee.takes_element;
-                draft.push_barrier(Line::Code(callee.call()));
+                draft.push_barrier(
+                    Action::Code(callee.call()),
+                    Origin::NONE,
+                    format!("call {}", callee.name),
+                );
             }
             Instruction::Kernel(kernel) => self.kernel_statement(draft, kernel)?,
             Instruction::Site(..) => {
@@ -373,13 +379,15 @@ impl<'a> FunctionWriter<'a> {
             return Ok(written.clone());
         }
         let procedure = &self.model.program.procedures[id.0 as usize];
-        let mut draft = Draft::new(procedure, loop_len);
+        let registers = self.types.registers(id);
+        let mut draft = Draft::new(self.model, procedure, loop_len, self.reserved.clone());
         // For each instruction, the position of the line that follows it.
         let mut positions = Vec::new();
         for (instruction, &origin) in procedure.code.iter().zip(&procedure.origins) {
-            match (self.value(&mut draft, instruction), instruction.written()) {
+            draft.go_to(positions.len());
+            match (self.value(&mut draft, registers, instruction), instruction.written()) {
                 (Some(value), Some(register)) => draft.define(register, value),
-                _ => self.statement(&mut draft, instruction, origin)?,
+                _ => self.statement(&mut draft, registers, instruction, origin)?,
             }
             positions.push(draft.lines.len());
         }
@@ -393,7 +401,7 @@ impl<'a> FunctionWriter<'a> {
             can_fail: draft.can_fail,
             takes_element: loop_len.is_none() && (draft.reads_element || draft.passes_element),
         };
-        let text = function_text(&function.name, draft.temporaries, &draft.body());
+        let text = function_text(&function.name, &draft.body());
         self.text += &format!("{}\n{text}", comment(&purpose));
         self.written.insert(id, function.clone());
         Ok(function)
@@ -408,9 +416,9 @@ impl<'a> FunctionWriter<'a> {
             Instruction::Store(slot, _) => Some(self.model.graph.info(*slot).origin),
             _ => None,
         });
-        let about = self.layout.describe(origin.unwrap_or(Origin::NONE));
-        let name: String = about.name.chars().take(LONGEST_NAME).collect();
-        (format!("part_{name}"), about.meaning)
+        let origin = origin.unwrap_or(Origin::NONE);
+        let name: String = self.model.name_of(origin).chars().take(LONGEST_NAME).collect();
+        (format!("part_{name}"), self.model.source_of(origin))
     }
 }
 

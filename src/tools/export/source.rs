@@ -2,11 +2,14 @@
 
 use std::fmt::Display;
 
-use super::compile::{Cell, CutModel, ExportedSwitch};
+use super::compile::{Cell, CutModel};
+use super::expression::CExpression;
 use super::memory::{Location, table};
 use super::names::{Identifiers, comment, identifier, literal, string};
 use super::ports::{PortStruct, SHORTEST_LOOP};
+use super::precision::Precision;
 use super::procedure::{FunctionWriter, function_text};
+use super::types::Types;
 use crate::compiler::system::EntryPoint;
 use crate::foundation::diagnostic::{Result, shorten};
 use crate::foundation::syntax::number::exact;
@@ -17,6 +20,15 @@ use crate::language::nodes::FaultMessage;
 pub(super) const WORK_VECTORS: usize = 13;
 /// C89's compilers need take no string of more than 509 characters, and a place is added to this.
 const LONGEST_FAULT_TEXT: usize = 300;
+
+const ROW_MEMBER: &str =
+    "    long long row;     /* the number of steps so far, which stays exact where `t` cannot */\n";
+const WIDE_TYPE: &str = "/* A time or an angle that has 48 bits, as a sum of two floats. */
+typedef struct {
+    float high, low;
+} @PREFIX@_wide;
+
+";
 
 /// A model as C.
 pub struct Translation<'a> {
@@ -104,12 +116,12 @@ enum Direction {
 }
 
 impl<'a> Translation<'a> {
-    pub fn new(model: &'a CutModel, stem: &str) -> Result<Self> {
+    pub fn new(model: &'a CutModel, types: &'a Types, stem: &str) -> Result<Self> {
         let prefix = identifier(stem);
         let capitals = prefix.to_uppercase();
         let macros = ["H_INCLUDED", "DT", "LAST_ROW"].map(|name| format!("{capitals}_{name}"));
         let title = model.design.title.clone().unwrap_or(stem.to_owned());
-        let writer = FunctionWriter::new(model, prefix, &macros);
+        let writer = FunctionWriter::new(model, types, prefix, &macros);
         let mut translation = Self { model, writer, title, capitals };
         translation.place_switches();
         translation.write_rows()?;
@@ -133,32 +145,35 @@ impl<'a> Translation<'a> {
     }
 
     fn add_function(&mut self, name: &str, purpose: &str, statements: &[&str]) {
-        let text = function_text(name, 0, &indented(statements, 0));
+        let text = function_text(name, &indented(statements, 0));
         self.writer.text += &format!("{}\n{text}", comment(purpose));
     }
 
     /// The statements that copy between each element of a port and its cell.
     fn copies(&mut self, direction: Direction, cells: &[Cell]) -> String {
-        let layout = &mut self.writer.layout;
+        let FunctionWriter { layout, types, arithmetic, .. } = &mut self.writer;
         let members = match direction {
             Direction::In => layout.inputs.members.clone(),
             Direction::Out => layout.outputs.members.clone(),
         };
-        let copy = |member: String, cell: String| match direction {
+        let copy = |member: String, cell: String, slot| match direction {
             Direction::In => format!("{cell} = m->{member};"),
-            Direction::Out => format!("m->{member} = {cell};"),
+            Direction::Out => {
+                let value = arithmetic.real(&CExpression::cell(cell, types.of_slot(slot), slot));
+                format!("m->{member} = {};", value.text)
+            }
         };
         let mut lines = Vec::new();
         for member in members {
             let cells = &cells[member.elements.clone()];
             if is_column(cells) {
-                let line = copy(member.at("i"), layout.element(cells[0].slot, "i"));
+                let line = copy(member.at("i"), layout.element(cells[0].slot, "i"), cells[0].slot);
                 lines.push(for_loop("i", cells.len(), &[line]));
                 continue;
             }
             for (at, cell) in cells.iter().enumerate() {
-                let cell = layout.element(cell.slot, &cell.element.to_string());
-                lines.push(copy(member.at(at), cell));
+                let place = layout.element(cell.slot, &cell.element.to_string());
+                lines.push(copy(member.at(at), place, cell.slot));
             }
         }
         lines.join("\n")
@@ -176,10 +191,17 @@ impl<'a> Translation<'a> {
         let reads = self.read_inputs();
         let mut writes = self.copies(Direction::Out, &model.shown);
         let [numerator, denominator] = model.clock.fraction().map(literal);
-        writes += &format!("\nm->t = m->own.row * {numerator} / {denominator};");
+        let row = match model.precision {
+            Precision::Single => "m->row = m->own.row;\nm->t = (double)m->row",
+            Precision::Double => "m->t = m->own.row",
+        };
+        writes += &format!("\n{row} * {numerator} / {denominator};");
         if self.writer.layout.is_placed(model.system.stop) {
             let stop = self.writer.layout.scalar(model.system.stop);
-            writes += &format!("\nm->has_stopped = {stop} != 0.0;");
+            let stop =
+                CExpression::atom(stop, self.writer.types.of_slot(model.system.stop), Vec::new());
+            writes +=
+                &format!("\nm->has_stopped = {};", self.writer.arithmetic.condition(&stop).holds);
         }
         self.add_function(
             "prepare",
@@ -194,13 +216,9 @@ impl<'a> Translation<'a> {
         Ok(())
     }
 
-    pub fn switches(&self) -> &'a [ExportedSwitch] {
-        self.model.exchange.as_ref().map_or(&[], |exchange| &exchange.switches)
-    }
-
     /// The number of event indicators. A switch in a long vector has one for each element.
     pub fn indicator_count(&self) -> usize {
-        self.switches().iter().map(|switch| switch.len).sum()
+        self.model.switches().iter().map(|switch| switch.len).sum()
     }
 
     /// Puts the switches into arrays, over which the FMU's own code loops.
@@ -210,11 +228,13 @@ impl<'a> Translation<'a> {
             return;
         }
         self.writer.layout.members.push(format!(
-            "double mode[{count}], crossing[{count}], indicator[{count}]; /* of the switches */"
+            "double switch_mode[{count}], switch_value[{count}], switch_indicator[{count}];"
         ));
         let mut start = 0;
-        for switch in self.switches() {
-            for (slot, array) in [(switch.mode, "m->own.mode"), (switch.value, "m->own.crossing")] {
+        for switch in self.model.switches() {
+            for (slot, array) in
+                [(switch.mode, "m->own.switch_mode"), (switch.value, "m->own.switch_value")]
+            {
                 let mut location = Location::Part { array: array.into(), start: start.to_string() };
                 if switch.len == 1 {
                     location = Location::Scalar(location.at("0"));
@@ -296,7 +316,7 @@ impl<'a> Translation<'a> {
         }
         if *most_unknowns > 0 {
             let len = most_unknowns * (most_unknowns + WORK_VECTORS);
-            members.push(format!("double work[{len}]; /* of Newton's method */"));
+            members.push(format!("double newton_work[{len}];"));
         }
         if self.writer.passes_element() {
             members.push("long element; /* of a long vector, that a loop has come to */".into());
@@ -322,6 +342,18 @@ impl<'a> Translation<'a> {
         format!("/* The number of each symbol. */\nenum {{\n{}\n}};\n\n", constants.join(",\n"))
     }
 
+    fn uses_wide(&self) -> bool {
+        self.writer.arithmetic.helpers.texts().iter().any(|text| text.contains("Wide "))
+    }
+
+    fn fixed_params(&self) -> String {
+        let fixed = &self.model.outputs.ports.fixed;
+        if fixed.is_empty() {
+            return String::new();
+        }
+        comment(&format!("These params are fixed in the code: {}.", fixed.join(", "))) + "\n"
+    }
+
     pub fn header(&self) -> String {
         let FunctionWriter { layout, prefix, host_functions, .. } = &self.writer;
         let ports = [
@@ -338,20 +370,31 @@ impl<'a> Translation<'a> {
                 "\n{purpose}\ndouble {name}({prefix}_model *m, const double *arguments, int count);\n"
             );
         }
-        filled(
+        let last_row = self.model.outputs.settings.last_row;
+        let (last_row, row) = match self.model.precision {
+            Precision::Single => (format!("{last_row:.0}"), ROW_MEMBER),
+            Precision::Double => (literal(last_row), ""),
+        };
+        let wide =
+            if self.uses_wide() { filled(WIDE_TYPE, &[("PREFIX", prefix)]) } else { String::new() };
+        let text = filled(
             include_str!("c/model.h.in"),
             &[
+                ("ROW", row),
+                ("WIDE", &wide),
+                ("FIXED", &self.fixed_params()),
                 ("TITLE", &comment(&self.title)),
                 ("PREFIX", prefix),
                 ("CAPITALS", &self.capitals),
                 ("DT", &literal(self.model.clock.dt)),
-                ("LAST_ROW", &literal(self.model.outputs.settings.last_row)),
+                ("LAST_ROW", &last_row),
                 ("SYMBOLS", &self.symbol_constants()),
                 ("OWN", &indented(self.own_members(), 1)),
                 ("PORTS", &ports.concat()),
                 ("HOST_FUNCTIONS", &prototypes),
             ],
-        )
+        );
+        self.model.precision.applied(text)
     }
 
     /// The index of each state in the solver's vectors, and their length.
@@ -366,16 +409,22 @@ impl<'a> Translation<'a> {
     }
 
     pub fn source(&self, stem: &str) -> String {
-        let FunctionWriter { layout, prefix, helpers, faults, text, .. } = &self.writer;
+        let FunctionWriter { layout, prefix, arithmetic, faults, text, .. } = &self.writer;
+        let precision = self.model.precision;
         let mut shared = Vec::new();
+        if self.uses_wide() {
+            shared.push(format!("typedef {prefix}_wide Wide;\n"));
+        }
         if !layout.states.is_empty() {
             shared.push(self.state_indices());
         }
         shared.extend(layout.tables.iter().cloned());
-        if !faults.is_empty() {
-            shared.push(include_str!("c/fail.c").to_owned());
+        shared.extend(arithmetic.helpers.texts().into_iter().map(|text| format!("{text}\n")));
+        if self.writer.uses_newton {
+            shared.extend(
+                [precision.newton_constants(), include_str!("c/newton.c")].map(String::from),
+            );
         }
-        shared.extend(helpers.iter().map(|helper| helper.text.to_owned()));
 
         let mut cases = Vec::new();
         for (position, &fault) in faults.iter().enumerate() {
@@ -384,9 +433,10 @@ impl<'a> Translation<'a> {
         }
         let method = self.model.design.method.name;
         let defaults = [defaults(&layout.params), defaults(&layout.inputs)].concat();
-        filled(
+        let text = filled(
             include_str!("c/model.c.in"),
             &[
+                ("BYTES", if precision == Precision::Single { "4" } else { "8" }),
                 ("TITLE", &comment(&self.title)),
                 ("METHOD", &format!("{method}, with dt = {}", exact(self.model.clock.dt))),
                 ("STEM", stem),
@@ -396,6 +446,7 @@ impl<'a> Translation<'a> {
                 ("DEFAULTS", &indented(defaults, 1)),
                 ("FAULTS", &indented(cases, 1)),
             ],
-        )
+        );
+        precision.applied(text)
     }
 }

@@ -63,6 +63,10 @@ impl<'g> Constants<'g> {
         self.slots_of.entry(tunable).or_default().push(slot);
     }
 
+    pub fn is_baked(&self, tunable: Tunable) -> bool {
+        self.baked.contains(&tunable)
+    }
+
     /// The slots of a tunable, unless it is none or is baked.
     pub fn free_slots(&self, tunable: Tunable) -> Option<&[Slot]> {
         if self.baked.contains(&tunable) {

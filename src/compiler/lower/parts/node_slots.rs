@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::compiler::model::Outcome;
-use crate::ir::{Graph, Label, Level, Slot, Term};
+use crate::ir::{Graph, Label, Level, Origin, Slot, SlotRole, Term};
 use crate::language::design::UnitId;
 use crate::language::nodes::{NodeId, Value};
 
@@ -36,6 +36,8 @@ pub struct Mark {
 }
 
 pub enum Sighting {
+    /// A node's tick starts.
+    Start,
     /// A behavior ends its tick or is halted, or a transition is taken, if `happened` is 1.
     Outcome {
         outcome: Outcome,
@@ -90,11 +92,15 @@ pub struct NodeSlots {
 impl NodeSlots {
     /// The slot that is 1 while the node is running.
     pub fn flag(&mut self, g: &Graph, node: NodeId, level: Level) -> Slot {
-        *self.flags.entry(node).or_insert_with(|| g.slot(level))
+        *self
+            .flags
+            .entry(node)
+            .or_insert_with(|| g.with_role(SlotRole::FlagOf(Origin(node.0)), g.slot(level)))
     }
 
     pub fn watch(&mut self, g: &Graph, node: NodeId, level: Level) -> Watch {
-        let new = || Watch { counts: Outcome::ALL.map(|_| g.slot(level)), latest: g.slot(level) };
+        let counts = || Outcome::ALL.map(|_| g.called("outcomes", g.slot(level)));
+        let new = || Watch { counts: counts(), latest: g.called("latest outcome", g.slot(level)) };
         *self.watches.entry(node).or_insert_with(new)
     }
 

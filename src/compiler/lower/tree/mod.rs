@@ -112,7 +112,7 @@ impl Lowerer<'_> {
     /// Notes when the node starts, for `elapsed`.
     fn start_clock(&mut self, node: NodeId) -> Slot {
         let Some(flag) = self.flag(node) else { return self.dynamics.row };
-        let since = self.g.slot(self.at.level);
+        let since = self.g.called("start row", self.g.slot(self.at.level));
         self.code.emit(Statement::store(since, self.g.select(flag, since, self.dynamics.row)));
         since
     }

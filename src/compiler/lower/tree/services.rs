@@ -18,6 +18,7 @@ impl Tree for Lowerer<'_> {
 
     fn tick(&mut self, child: NodeId, exits: Exits) {
         self.within(Context { node: child, ..self.at }, |this| {
+            this.mark_start(child);
             if this.ticks_in_steps(child) {
                 this.tick_behavior(child, exits)
             } else {

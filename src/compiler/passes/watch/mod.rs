@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::compiler::lower::Lowered;
 use crate::compiler::lower::parts::node_slots::{Mark, Sighting, Watch};
 use crate::compiler::model::{Outcome, Requests};
-use crate::ir::{Effect, Label, Origin, Slot, Statement, Term};
+use crate::ir::{Effect, Label, Origin, Slot, SlotRole, Statement, Term};
 use crate::language::design::{Form, owner_index};
 use crate::language::nodes::{NodeId, Value};
 use crate::language::read::ast::Plot;
@@ -120,10 +120,19 @@ impl Watcher<'_, '_> {
         slots
     }
 
+    /// Exported code says where each node that the user wrote starts.
+    fn signpost(&self, node: NodeId) -> Option<Effect> {
+        let Lowered { g, design, .. } = *self.model;
+        let is_written = design.node(node).span.source != 0 && design.bare(node) == node;
+        (self.requests.export.is_some() && is_written)
+            .then(|| Effect::Store(g.with_role(SlotRole::Signpost, g.slot(None)), g.constant(0.0)))
+    }
+
     fn stores(&mut self, mark: &Mark) -> Vec<Effect> {
         let node = mark.node;
         let is_named = matches!(self.model.design.node(node).form, Form::Named(..));
         match &mark.sighting {
+            Sighting::Start => self.signpost(node).into_iter().collect(),
             _ if !is_named && !self.watches_all => Vec::new(),
             &Sighting::Outcome { outcome, happened, result } => {
                 self.of_outcome(node, outcome, happened, result)

@@ -94,9 +94,9 @@ fn parallel(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let children = b.list("children");
     let total = children.len() as f64;
-    let successes = b.slot();
-    let failures = b.slot();
-    let finished: Vec<_> = children.iter().map(|_| b.slot()).collect();
+    let successes = b.slot_called("successes");
+    let failures = b.slot_called("failures");
+    let finished: Vec<_> = children.iter().map(|_| b.slot_called("finished")).collect();
     let needed = b.at_start(|b| {
         b.set_all(
             finished.iter().chain([&successes, &failures]).map(|&slot| (slot, g.constant(0.0))),
@@ -203,7 +203,7 @@ fn switch_data(b: &mut Block) -> Result<Value> {
 
 fn switch(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
-    let current = b.slot();
+    let current = b.slot_called("current child");
     let resume = b.label();
     let is_running = b.is_running();
     let is_reactive = b.flag("reactive")?;

@@ -127,7 +127,7 @@ fn tick_in_loop(
 
 fn repeat(b: &mut Behavior, exits: Exits, after_success: bool) -> Result<()> {
     let g = b.g;
-    let left = b.slot();
+    let left = b.slot_called("turns left");
     let again = b.label();
     b.on_start(|b| {
         let runs = b.count(b.kind.params[0].name)?;
@@ -164,8 +164,8 @@ fn until_fail(b: &mut Behavior, exits: Exits) -> Result<()> {
 }
 
 fn once(b: &mut Behavior, exits: Exits) -> Result<()> {
-    let is_done = b.slot();
-    let result = b.slot();
+    let is_done = b.slot_called("is done");
+    let result = b.slot_called("result");
     let done = b.label();
     let success = b.label();
     b.jump_if(is_done, done);
@@ -210,7 +210,7 @@ fn timeout(b: &mut Behavior, exits: Exits) -> Result<()> {
 fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let row = b.time.row;
-    let ready = b.slot();
+    let ready = b.slot_called("ready row");
     b.jump_if(g.lt(row, ready), exits.failure);
     let rows = b.at_start(|b| b.duration("seconds"))?;
     b.tick_then(b.required("do"), exits, |b, _| b.set(ready, g.add(row, rows)));
@@ -219,7 +219,7 @@ fn cooldown(b: &mut Behavior, exits: Exits) -> Result<()> {
 
 fn limit(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
-    let starts = b.slot();
+    let starts = b.slot_called("starts");
     b.on_start(|b| {
         let times = b.count("times")?;
         b.jump_if(g.le(times, starts), exits.failure);

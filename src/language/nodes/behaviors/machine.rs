@@ -128,7 +128,13 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     let symbol =
         g.slot_from(b.model.level(), Storage::Changing, b.design.symbol(names[initial].as_str()));
     b.model.show_state(g.load(symbol));
-    let machine = StateMachine { names, children, current: b.slot(), symbol, entered: b.slot() };
+    let machine = StateMachine {
+        names,
+        children,
+        current: b.slot_called("current state"),
+        symbol,
+        entered: b.slot_called("entry row"),
+    };
 
     b.on_start(|b| {
         machine.enter(b, initial);

@@ -35,7 +35,7 @@ pub fn as_behavior(b: &mut Behavior, exits: Exits, goes_on: GoesOn) -> Result<()
     let children = b.list("children");
     let is_reactive = b.flag("reactive")?;
     let priorities: Vec<_> = children.iter().map(|&child| b.model.priority(child)).collect();
-    let turns = Turns { children, goes_on, is_reactive, current: b.slot() };
+    let turns = Turns { children, goes_on, is_reactive, current: b.slot_called("current child") };
     if priorities.iter().all(Option::is_none) {
         return turns.by_position(b, exits);
     }
@@ -63,8 +63,12 @@ pub fn random_selector(b: &mut Behavior, exits: Exits) -> Result<()> {
     let g = b.g;
     let children = b.list("children");
     let count = children.len();
-    let turns =
-        Turns { children, goes_on: GoesOn::AfterFailure, is_reactive: false, current: b.slot() };
+    let turns = Turns {
+        children,
+        goes_on: GoesOn::AfterFailure,
+        is_reactive: false,
+        current: b.slot_called("current child"),
+    };
     turns.by_rank(b, exits, |b| {
         let weights = b.numbers("weights")?;
         if ![Shape::Single, Shape::Vector(count)].contains(&weights.ty.shape) {

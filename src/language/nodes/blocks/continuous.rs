@@ -100,6 +100,8 @@ fn follow(
     b.require_finite(tracking);
     let was_tracking = b.model.state().discrete(g.constant(0.0))?;
     let last = b.model.state().discrete(g.constant(0.0))?;
+    g.called("was tracking", was_tracking.slot);
+    g.called("last tracked", last.slot);
     b.model.state().set_next(was_tracking, g.truth(tracking));
     b.model.state().set_next(last, g.select(tracking, track, last.value));
 

@@ -162,6 +162,7 @@ impl Sampler {
             return Ok(slow(g.lt(g.sub(row, multiple), usual)));
         }
         let next = b.model.state().discrete(g.constant(0.0))?;
+        g.called("due row", next.slot);
         let sampler = slow(g.le(next.value, row));
         sampler.set_next(b, next, g.add(multiple, rows));
         Ok(sampler)
@@ -227,6 +228,7 @@ fn hold_when(
     initial: Term,
 ) -> Result<StateCell> {
     let shown = model.state().discrete(initial)?;
+    g.called("held", shown.slot);
     let output = g.select(g.and(model.time().is_sampling, is_due), fresh, shown.value);
     model.state().set_next(shown, output);
     Ok(StateCell { value: model.state().held(output), ..shown })
@@ -283,6 +285,8 @@ impl DelayRing {
         let zero = b.g.constant(0.0);
         let head = b.model.state().discrete(zero)?;
         let filled = b.model.state().discrete(zero)?;
+        g.called("head", head.slot);
+        g.called("filled", filled.slot);
         let next = g.add(head.value, 1.0);
         sampler.set_next(b, head, g.select(g.lt(next, len as f64), next, 0.0));
         sampler.set_next(b, filled, g.min(g.add(filled.value, 1.0), len as f64));
@@ -290,7 +294,7 @@ impl DelayRing {
     }
 
     pub fn record(&self, b: &mut Block, sampler: Sampler, input: Term) -> Result<Slot> {
-        let array = b.model.state().array(self.len)?;
+        let array = b.g.called("samples", b.model.state().array(self.len)?);
         let sample = b.g.select(sampler.is_due, input, 0.0);
         b.model.state().sample_into(array, self.head.value, sample);
         Ok(array)
@@ -398,6 +402,7 @@ fn derivative(b: &mut Block) -> Result<Value> {
     let input = b.numbers("input")?;
     let (input, initial) = with_initial(b, input)?;
     let last_row = b.model.state().discrete(g.constant(-1.0))?;
+    g.called("last row", last_row.slot);
     sampler.set_next(b, last_row, row);
     let interval = b.time.clock.time_term(g, g.sub(row, last_row.value));
     each(&input, |at| {

@@ -58,12 +58,11 @@ static void find_span(const Newton *s, int column, int start, int end, double *s
 /* LU with partial pivoting. A pivot counts as 0 if it is what rounding has left of its terms. */
 static int factorize(Newton *s)
 {
-    const double epsilon = 2.220446049250313e-16;
     const int n = s->n;
     double *lu = s->lu;
     if (!are_finite(s->slopes, n * n)) return NOT_FINITE;
     copy_vector(lu, s->slopes, n * n);
-    if (n == 1) return fabs(lu[0]) > 2.0 * epsilon ? SOLVED : SINGULAR;
+    if (n == 1) return fabs(lu[0]) > 2.0 * NEWTON_EPSILON ? SOLVED : SINGULAR;
     for (int i = 0; i < n; i++) s->row_scales[i] = scale_line(lu + i * n, n, 1);
     for (int i = 0; i < n; i++) s->column_scales[i] = scale_line(lu + i, n, n);
     for (int i = 0; i < n; i++) {
@@ -72,14 +71,14 @@ static int factorize(Newton *s)
         for (int row = i + 1; row < n; row++) {
             if (fabs(lu[row * n + i]) > fabs(lu[pivot * n + i])) pivot = row;
         }
-        s->pivots[i] = pivot;
+        s->pivots[i] = (double)pivot;
         for (int k = 0; k < n; k++) {
             double other = lu[pivot * n + k];
             lu[pivot * n + k] = lu[i * n + k];
             lu[i * n + k] = other;
         }
         for (int k = 0; k < i; k++) taken += fabs(lu[i * n + k] * lu[k * n + i]);
-        if (fabs(lu[i * n + i]) <= 4.0 * epsilon * taken) return SINGULAR;
+        if (fabs(lu[i * n + i]) <= 4.0 * NEWTON_EPSILON * taken) return SINGULAR;
         inverse = 1.0 / lu[i * n + i];
         for (int row = i + 1; row < n; row++) {
             if (lu[row * n + i] == 0.0) continue;
@@ -150,14 +149,14 @@ static double greatest_share(const Newton *s, const double *vector, double unit)
    one difference along the step, where new slopes would take one for each unknown. Returns whether it has. */
 static int refine_direction(Newton *s)
 {
-    const double root_of_epsilon = 1.4901161193847656e-8, accuracy = 1e-4, least_gain = 4.0;
+    const double least_gain = 4.0;
     double unit = 0.0, error;
     substitute(s, s->rough_step);
     copy_vector(s->step, s->rough_step, s->n);
     for (int i = 0; i < s->n; i++) unit = fmax(unit, fmin(fabs(s->x[i]) + fabs(s->step[i]), 1.0));
     error = greatest_share(s, s->step, unit);
     while (error > 0.0) {
-        const double size = greatest_share(s, s->step, unit), share = root_of_epsilon / size, before = error;
+        const double size = greatest_share(s, s->step, unit), share = NEWTON_DIFFERENCE / size, before = error;
         try_direction(s, share);
         for (int i = 0; i < s->n; i++) {
             s->next[i] = s->rough_step[i] - (s->rough_step[i] - s->next[i]) / share;
@@ -165,7 +164,7 @@ static int refine_direction(Newton *s)
         }
         error = greatest_share(s, s->next, unit);
         if (!are_finite(s->step, s->n) || !(least_gain * error < before)) return 0;
-        if (error <= accuracy * size) return 1;
+        if (error <= NEWTON_ACCURACY * size) return 1;
     }
     return 0;
 }
@@ -240,7 +239,7 @@ static int is_within(const Newton *s, const double *values, double tolerance, do
 static int iterate(Newton *s)
 {
     static const double nudges[] = {1e-3, 1e-6, 1e-9, 1e-12, 1e-15, 1e-20};
-    const double tolerance = 1e-12, rounding = 1e-8;
+    const double tolerance = NEWTON_TOLERANCE, rounding = NEWTON_ROUNDING;
     double largest = 0.0, milestone = (double)INFINITY, *x = s->x;
     int was_small = 0, nudged = 0, idle_iterations = 0;
     for (int k = 0; k < 200; k++) {

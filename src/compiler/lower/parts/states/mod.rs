@@ -25,7 +25,7 @@ use crate::compiler::lower::context::{Context, Mode};
 use crate::compiler::model::{ContinuousState, Dynamics, Fault, Memory, Reset};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 use crate::ir::{
-    Effect, FaultId, Graph, Level, Op, Slot, SlotInfo, Statement, Storage, Term, Traits,
+    Effect, FaultId, Graph, Level, Op, Slot, SlotInfo, SlotRole, Statement, Storage, Term, Traits,
 };
 use crate::language::nodes::{
     Delayed, EmitCode, EvaluateConstants, FaultMessage, Feedthrough, KeepState, Lag, Link,
@@ -135,6 +135,7 @@ impl StateBuilder<'_, '_> {
             return stamp;
         }
         let stamp = self.g.slot_from(self.at.level, Storage::Changing, -1.0);
+        self.g.called("last row", stamp);
         let latest = self.g.select(self.region().sampling, self.dynamics.row, stamp);
         self.sample(Effect::Store(stamp, latest));
         *self.regions.at_mut(&self.at).stamp.insert(stamp)
@@ -188,7 +189,7 @@ impl StateBuilder<'_, '_> {
             return kept;
         }
         // Settling must not write what it reads, so the value is copied in before the stages.
-        let settled = g.slot(self.at.slot_level());
+        let settled = g.called("restarted", g.slot(self.at.slot_level()));
         self.sample(Effect::Store(settled, value));
         self.dynamics.effects.before_stages.push((slot, settled));
         g.phased(value, value, kept)
@@ -221,7 +222,7 @@ impl StateBuilder<'_, '_> {
     /// A slot, and the one from which it takes its next value.
     pub fn slot_with_pending(&mut self, initial: Term) -> (Slot, Slot) {
         let slot = self.past(initial);
-        let pending = self.past(initial);
+        let pending = self.g.with_role(SlotRole::NextOf(slot), self.past(initial));
         if self.region().is_subdiagram {
             self.code.before_tree(self.at.level).push(Effect::Store(slot, self.g.load(pending)));
         } else {
@@ -238,6 +239,7 @@ impl StateBuilder<'_, '_> {
     fn add_reset(&mut self, state: Slot, condition: Term, to: Term, needs_rise: bool) {
         // A condition that holds from the start is no rise.
         let was_true = self.g.slot_from(self.at.slot_level(), Storage::Changing, 1.0);
+        self.g.called("reset was true", was_true);
         let is_live = self.moves();
         let is_sampled = self.time.is_periodic;
         let reset = Reset {
@@ -259,7 +261,7 @@ impl StateBuilder<'_, '_> {
         let is_drawn_on_arrival = level == self.at.level
             && self.owner.arrival.is_some_and(|arrival| arrival.is_read_by(g, term));
         if !is_drawn_on_arrival {
-            return g.load(g.slot_from(level, Storage::Constant, term));
+            return g.load(g.called("initial", g.slot_from(level, Storage::Constant, term)));
         }
         let slot = g.slot_from(level, Storage::Changing, term);
         // It is worked out again for each newcomer.
@@ -324,7 +326,7 @@ impl KeepState for StateBuilder<'_, '_> {
         if self.at.mode != Mode::Running || !g.has(term, Traits::VARYING) {
             return term;
         }
-        let slot = g.slot(self.at.slot_level());
+        let slot = g.called("during step", g.slot(self.at.slot_level()));
         self.sample(Effect::Store(slot, term));
         let kept = g.load(slot);
         g.phased(term, if self.region().is_subdiagram { kept } else { term }, kept)

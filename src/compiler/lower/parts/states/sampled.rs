@@ -25,7 +25,7 @@ impl StateBuilder<'_, '_> {
         let g = self.g;
         let level = self.at.slot_level();
         let zero = g.constant(0.0);
-        let slot = g.slot(level);
+        let slot = g.called("increment", g.slot(level));
         let increment = StateCell { slot, value: self.value_after_restart(slot, zero) };
         let next = g.wire_over(self.at.loop_level());
         let lag = Lag::Samples { count: 1.0, rows: self.time.samples.rows };

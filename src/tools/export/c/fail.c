@@ -1,5 +1,0 @@
-static int fail(Model *m, int fault, double value)
-{
-    m->fault_value = value;
-    return fault;
-}
