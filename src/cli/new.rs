@@ -42,6 +42,7 @@ const EXAMPLES: &[Example] = &[
     example!("", "kalman_filter"),
     example!("", "lanes"),
     example!("", "lorenz"),
+    example!("", "motor_drive"),
     example!("", "office"),
     example!("", "personal_space"),
     example!("", "personal_space_blocks"),
