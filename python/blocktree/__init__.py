@@ -1,5 +1,7 @@
 """A simulator in which block diagrams and behavior trees are one thing."""
 
+import copyreg
+
 from ._batch import Batch
 from ._details import ErrorDetail, Location
 from ._model import Model, TestReport, load, parse
@@ -13,6 +15,9 @@ from ._trace import Trace
 RUNNING = Status.RUNNING
 SUCCESS = Status.SUCCESS
 FAILURE = Status.FAILURE
+
+# A function that names one of these may be sent to a worker.
+copyreg.pickle(Status, lambda status: (getattr, (Status, repr(status).removeprefix("Status."))))
 
 __version__ = VERSION
 __all__ = [

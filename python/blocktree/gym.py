@@ -167,7 +167,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Array, Array, Array]):
     def __init__(
         self,
         model: Model | Source,
-        count: int,
+        count: int | None = None,
         *,
         action: Names,
         observation: Names,
@@ -176,7 +176,10 @@ class VectorEnv(gymnasium.vector.VectorEnv[Array, Array, Array]):
         observation_space: spaces.Space[Any] | None = None,
         vary: Mapping[str, ArrayLike] | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        num_envs: int = 1,
     ) -> None:
+        # `gymnasium.make_vec` has its own name for the count.
+        count = num_envs if count is None else count
         episodes = _Episodes(model, action, observation, reward, action_space, observation_space)
         self._episodes = episodes
         self.num_envs = count

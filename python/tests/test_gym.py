@@ -65,6 +65,13 @@ def test_a_vector_is_gymnasium_s_vector_of_lone_ones(cart_pole, mode, count):
     assert np.array_equal(ours.reset()[0], theirs.reset()[0])
 
 
+def test_gymnasium_can_make_them(cart_pole):
+    entry_points = {"entry_point": Env, "vector_entry_point": VectorEnv}
+    gymnasium.register("Pole-v0", kwargs=PORTS | {"model": cart_pole}, **entry_points)
+    first, _ = gymnasium.make("Pole-v0").reset(seed=2)
+    assert gymnasium.make_vec("Pole-v0", 5).reset(seed=0)[0][2].tolist() == first.tolist()
+
+
 def test_environments_without_a_seed_differ(cart_pole):
     firsts = [Env(cart_pole, **PORTS).reset()[0] for _ in range(2)]
     firsts += [*VectorEnv(cart_pole, 2, **PORTS).reset()[0]]

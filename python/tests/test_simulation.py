@@ -73,6 +73,41 @@ def test_what_is_continuous_follows_a_write_at_once(method):
     assert rows(simulation, ["x", "held"], 2) == [pytest.approx([2, 1]), pytest.approx([5, 1])]
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_write_of_the_same_value_changes_nothing(method):
+    signals = {
+        "x": "integrator(sin(3 * t) * u - late + limited + control + solved)",
+        "late": "transport_delay(x, time=0.25)",
+        "limited": "rate_limit(x, 1)",
+        "control": "sampled(pid(1 - x, kp=1, ki=1), period=0.3)",
+        "solved": "u - 0.5 * solved^3 + relay(x, -0.2, 0.2)",
+        "height": "integrator(speed, initial=1)",
+        "speed": "integrator(-9, reset=height < 0, to=-0.8 * speed)",
+    }
+    source = {"solver": solver(method, dt=0.1, until=2), "variables": {"u": 1}, "signals": signals}
+    model = blocktree.load(source)
+    simulation = model.start(trace=True)
+    while not simulation.is_finished:
+        before = [simulation[name] for name in signals]
+        simulation["u"] = 1
+        assert [simulation[name] for name in signals] == before
+        simulation.step()
+    assert simulation.trace == model.run()
+
+
+def test_long_vectors_are_inputs_and_params_too():
+    signals = {"u": "fill(t + 1, 300)", "x": "integrator(u * weights)"}
+    source = {"params": {"weights": list(range(300))}, "signals": signals}
+    model = blocktree.load(source, dt=1, method="euler")
+    simulation = model.start(inputs="u")
+    simulation["u"] = np.arange(300)
+    simulation.step()
+    simulation["weights"] = np.ones(300)
+    simulation.step()
+    assert simulation["x"].tolist() == [2 * at for at in range(300)]
+    assert model.run(params={"weights": np.full(300, 3)})["x[5]"][1] == 3
+
+
 def test_a_write_can_end_a_run_and_take_that_back():
     model = {"solver": {"stop_when": "u > 0"}, "variables": {"u": 0}}
     simulation = blocktree.load(model).start()
@@ -292,6 +327,7 @@ def test_a_function_is_a_whole_action(engine):
     assert drive.log == [("start", "dock", 0), ("halt", "dock", 1), ("start", "door", 3)]
     assert trace["go.running"].tolist() == [1, 1, 0, 1, 1, 0]
     assert trace["go.successes"][-1] == 1
+    assert pickle.loads(pickle.dumps(blocktree.RUNNING)) == blocktree.RUNNING
     with pytest.raises(blocktree.RunError, match="write `perform`"):
         blocktree.load({"tree": {"call": "f"}}, functions={"f": lambda: blocktree.RUNNING}).run()
 
