@@ -12,6 +12,8 @@ use crate::api::{Model, Simulation};
 pub use crate::foundation::diagnostic::FileCache;
 use crate::foundation::diagnostic::{Report, texts};
 use crate::foundation::syntax::table::{Layout, Timing};
+use crate::ir::{Exit, Kernel, Outgoing};
+use crate::runtime::engine::FEWEST_FOR_THREADS;
 pub use crate::runtime::sim::while_asking;
 use crate::runtime::sim::{Compiled, Document, Drawn, Error, Input, Options};
 use crate::tools::analysis::{self, FreeParam, Matrices, Ports, TrimGoal};
@@ -70,6 +72,16 @@ enum Inquiry {
     },
 }
 
+fn has_crowd_that_calls(model: &Compiled) -> bool {
+    let program = &model.program;
+    program.kernels.iter().any(|kernel| match *kernel {
+        Kernel::Exit(Exit { what: Outgoing::Call { .. }, level, .. }) => {
+            program.size(level) >= FEWEST_FOR_THREADS
+        }
+        _ => false,
+    })
+}
+
 impl ModelSource {
     fn input(&self) -> Input<'_> {
         if self.is_text { Input::Text(&self.model) } else { Input::File(Path::new(&self.model)) }
@@ -79,6 +91,10 @@ impl ModelSource {
     pub fn load(&mut self, options: &Options) -> Result<Model, Error> {
         let mut model = Model::compile(self.cache.clone(), self.input(), options, self.saves)?;
         self.cache = model.compiled.sources().cache.clone();
+        // On a thread of a crowd's pool, each call into Python would cost more than the pool gains.
+        if options.threads == 0 && has_crowd_that_calls(&model.compiled) {
+            return self.load(&options.clone().threads(1));
+        }
         for (path, text) in self.cache.logs.streamed_texts()? {
             self.cache.hold(&path, text.into());
         }

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, ClassVar, final
+from typing import Any, ClassVar, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,7 +116,7 @@ class Batch:
     def play_one(self, action: object, /) -> tuple[Any, float, bool, bool, dict[str, Any]]: ...
     def play(self, actions: object, /) -> tuple[Any, Any, Any, Any, bool]: ...
 
-_Runs = tuple[list[tuple[bytearray, list[str] | None]], dict[int, list[str]]]
+_Runs: TypeAlias = tuple[list[tuple[bytearray, list[str] | None]], dict[int, list[str]]]
 
 @final
 class Sweep:

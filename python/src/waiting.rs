@@ -62,7 +62,8 @@ pub fn wait_for<T: Send>(
         std::thread::scope(|scope| {
             let worker = scope.spawn(move || {
                 let _hangs_up_when_done = sender;
-                work()
+                // The thread then keeps one state in Python, and a callback need not make its own.
+                Python::attach(|py| py.detach(work))
             });
             let mut signal = None;
             while signal.is_none()

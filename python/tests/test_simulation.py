@@ -343,6 +343,11 @@ def test_functions_are_called_on_the_caller_s_thread_and_only_once():
         trace.replay()
     assert "<html" in model.run(replay=True).replay()
     assert threads == [threading.get_ident()] * 9
+    crowd = {"agents": {"a": {"count": 2000, "tree": {"call": "f"}}}}
+    blocktree.load(
+        crowd, until=0, functions={"f": lambda: threads.append(threading.get_ident())}
+    ).run()
+    assert threads[9:] == [threading.get_ident()] * 2000
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -51,7 +51,7 @@ use memory::Memory;
 pub use native::{Native, NativeRuns};
 pub use runtime::{HostError, HostFunction, Stop};
 use runtime::{Runtime, SharedGrid};
-pub use threads::threads_for;
+pub use threads::{FEWEST_FOR_THREADS, threads_for};
 use worker::{Dispatch, Worker};
 
 use crate::foundation::diagnostic::{Diagnostic, Result, Warning};
