@@ -52,20 +52,6 @@ pub struct Server {
     published: IndexMap<PathBuf, Value>,
 }
 
-/// Gives a problem a place in one of the model's own files. One in a table goes to where that is read.
-fn placed(mut problem: Problem, files: &[PathBuf], model: &Path) -> Problem {
-    let is_own = |place: &Place| files.contains(&place.file);
-    if problem.place.as_ref().is_some_and(is_own) {
-        return problem;
-    }
-    if let Some(elsewhere) = &problem.place {
-        problem.message = format!("{}: {}", elsewhere.file.display(), problem.message);
-    }
-    let note = problem.notes.iter().map(|(place, _)| place).find(|place| is_own(place));
-    problem.place = Some(note.cloned().unwrap_or(Place { file: model.to_owned(), range: 0..0 }));
-    problem
-}
-
 impl Server {
     pub fn new(params: &Value) -> Self {
         let capabilities = &params["capabilities"];
@@ -255,8 +241,10 @@ impl Server {
             if !self.workspace.is_foreign(&model) {
                 let analysis = self.workspace.analyse(&model);
                 let files = analysis.files();
-                let problems =
-                    analysis.problems.into_iter().map(|own| placed(own, &files, &model)).collect();
+                let mut problems = analysis.problems;
+                for problem in &mut problems {
+                    problem.place.get_or_insert(Place { file: model.clone(), range: 0..0 });
+                }
                 self.findings.insert(model, Findings { files, problems });
             }
         }

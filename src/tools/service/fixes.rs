@@ -6,10 +6,11 @@ use super::address::Place;
 use super::analysis::{Analysis, SourceFile, Syntax};
 use super::call::{Call, is_in_name};
 use super::decoded::{expression_in, range_of};
-use super::edit::{Change, YamlEdit};
+use super::edit::{Change, YamlEdit, unquoted};
+use super::parts::Part;
 use super::problems::Fix;
 use super::xml::closing_tag;
-use crate::foundation::diagnostic::{nearest, suggested};
+use crate::foundation::diagnostic::nearest;
 use crate::foundation::syntax::expression::{Expression, ExpressionForm, has_outer_operator};
 use crate::foundation::syntax::is_name;
 use crate::foundation::syntax::text::{Splice, spliced};
@@ -83,13 +84,16 @@ fn find_word(
     place: Range<usize>,
     is_it: impl Fn(&str) -> bool,
 ) -> Option<Range<usize>> {
-    let written = text.get(place.clone())?;
+    const ENCLOSING: [char; 4] = ['{', '}', '"', '\''];
+    let rest = text.get(place.clone())?.trim_start_matches(ENCLOSING);
+    let written = rest.trim_end_matches(ENCLOSING);
+    let start = place.end - rest.len();
+    let end = start + written.len();
     let last_part = written.rsplit(['/', '\\']).next().unwrap_or(written);
-    let is_quoted = written.starts_with(['{', '"', '\'']);
-    if let Some(whole) = [written, last_part].into_iter().rfind(|own| !is_quoted && is_it(own)) {
-        return Some(place.end - whole.len()..place.end);
+    if let Some(whole) = [last_part, written].into_iter().find(|own| is_it(own)) {
+        return Some(end - whole.len()..end);
     }
-    let mut at = place.start;
+    let mut at = start;
     for word in written.split_inclusive(|own: char| !is_in_name(own)) {
         let name = word.trim_end_matches(|own: char| !is_in_name(own));
         if is_it(name) {
@@ -100,17 +104,20 @@ fn find_word(
     None
 }
 
+impl Fix {
+    fn new(written: &str, file: &SourceFile, splices: Vec<Splice>) -> Self {
+        Self {
+            title: format!("Write `{written}`"),
+            change: Change::of_file(&file.path, splices, None),
+        }
+    }
+}
+
 impl Analysis {
     /// A hint suggests a name that is spelt nearly alike, or a formula for a name from another tool.
-    pub(super) fn fix(&self, place: &Place, hint: &str) -> Option<Fix> {
-        let meant = suggested(hint)?;
+    pub(super) fn fix(&self, place: &Place, meant: &str) -> Option<Fix> {
         let file = self.own_file(&place.file).ok()?;
-        let fix = |title: &str, splices| {
-            Some(Fix {
-                title: format!("Write `{title}`"),
-                change: Change::of_file(&file.path, splices, None),
-            })
-        };
+        let fix = |title: &str, splices| Some(Fix::new(title, file, splices));
         let is_foreign = |word: &str| is_advice_for(word.rsplit('.').next().unwrap_or(word), meant);
         let Some(range) = find_word(&file.text, place.range.clone(), is_foreign) else {
             let is_near = |word: &str| word != meant && nearest(word, [meant]).is_some();
@@ -124,6 +131,22 @@ impl Analysis {
             Some(name) => fix(name, word_fix(file, range, name)),
             None => fix(meant, self.formula_fix(file, range, meant, &formula)?),
         }
+    }
+
+    /// The fix for a message that quotes one of the settings of the node at a place, as it does a table's column.
+    pub(super) fn fix_setting(&self, place: &Place, message: &str, meant: &str) -> Option<Fix> {
+        let file = self.own_file(&place.file).ok()?;
+        let mut parts = file.parts()?.around(&place.range);
+        parts.truncate(parts.iter().rposition(|part| part.kind.is_some())? + 1);
+        let is_quoted = |part: &&Part| {
+            part.text().is_some_and(|text| {
+                message.contains(&format!("`{}`", unquoted(text, part.slot.content)))
+            })
+        };
+        parts.push(parts.last()?.children.iter().find(is_quoted)?);
+        let path: Vec<_> = parts.iter().map(|part| part.step.clone()).collect();
+        let splices = YamlEdit::new(&file.text, &self.kinds).ok()?.with_value(&path, meant).ok()?;
+        Some(Fix::new(meant, file, splices))
     }
 
     fn formula_fix(

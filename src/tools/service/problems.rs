@@ -6,7 +6,7 @@ use super::address::{Address, Place};
 use super::analysis::{Analysis, deeply};
 use super::edit::Change;
 use crate::compiler::model::Requests;
-use crate::foundation::diagnostic::{Diagnostic, Report, Sources};
+use crate::foundation::diagnostic::{Diagnostic, Report, Sources, suggested};
 use crate::runtime::sim::{Document, Engine, Options};
 
 #[derive(Clone, Debug, Serialize)]
@@ -14,6 +14,7 @@ pub struct Problem {
     pub is_warning: bool,
     pub message: String,
     pub hint: Option<String>,
+    /// In one of the model's own files.
     pub place: Option<Place>,
     /// Other places that take part, each with a label.
     pub notes: Vec<(Place, String)>,
@@ -67,28 +68,48 @@ impl Analysis {
         sources: &Sources,
     ) -> Vec<Problem> {
         let mut problems = Vec::<Problem>::new();
-        for Diagnostic { message, span, notes, hint, is_warning } in diagnostics {
-            let place = span.and_then(|span| Place::of(span, sources));
+        for diagnostic in diagnostics {
+            let problem = self.problem(diagnostic, sources);
             // A file of XML is read once for each node that runs it.
-            if problems.iter().any(|old| old.place == place && old.message == *message) {
-                continue;
-            }
-            let notes = notes
+            if !problems
                 .iter()
-                .filter_map(|(span, label)| Some((Place::of(*span, sources)?, label.clone())));
-            problems.push(Problem {
-                is_warning: *is_warning,
-                message: message.clone(),
-                hint: hint.clone(),
-                notes: notes.collect(),
-                address: place.as_ref().and_then(|place| self.address_at(place)),
-                fix: place
-                    .as_ref()
-                    .zip(hint.as_ref())
-                    .and_then(|(place, hint)| self.fix(place, hint)),
-                place,
-            });
+                .any(|old| old.place == problem.place && old.message == problem.message)
+            {
+                problems.push(problem);
+            }
         }
         problems
+    }
+
+    /// One that lies in a table or an FMU is moved to where the model reads that.
+    fn problem(&self, diagnostic: &Diagnostic, sources: &Sources) -> Problem {
+        let mut problem = Problem {
+            is_warning: diagnostic.is_warning,
+            message: diagnostic.message.clone(),
+            hint: diagnostic.hint.clone(),
+            place: None,
+            notes: Vec::new(),
+            address: None,
+            fix: None,
+        };
+        let own_place =
+            |span| Place::of(span, sources).filter(|place| self.own_file(&place.file).is_ok());
+        for (span, label) in &diagnostic.notes {
+            problem.notes.extend(own_place(*span).map(|place| (place, label.clone())));
+        }
+        let Some(span) = diagnostic.span else { return problem };
+        let meant = diagnostic.hint.as_deref().and_then(suggested);
+        if let Some(place) = own_place(span) {
+            problem.fix = meant.and_then(|meant| self.fix(&place, meant));
+            problem.place = Some(place);
+        } else {
+            problem.message += &format!(" ({})", sources.place(span));
+            problem.place = problem.notes.first().map(|(place, _)| place.clone());
+            if let (Some(place), Some(meant)) = (&problem.place, meant) {
+                problem.fix = self.fix_setting(place, &diagnostic.message, meant);
+            }
+        }
+        problem.address = problem.place.as_ref().and_then(|place| self.address_at(place));
+        problem
     }
 }

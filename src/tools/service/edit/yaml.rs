@@ -130,9 +130,14 @@ impl<'a> YamlEdit<'a> {
             .hint(suggest(key, known)))
     }
 
-    /// Changes a range of the file that lies within one scalar, and quotes that if it then needs it.
+    /// Changes a part of a scalar's text, and quotes that if it then needs it.
     pub fn splice_scalar(mut self, part: &Part, splice: Splice) -> Result<Vec<Splice>> {
         self.editor.splice_scalar(&part.path, splice)?;
+        self.editor.finish()
+    }
+
+    pub fn with_value(mut self, path: &[Step], value: &str) -> Result<Vec<Splice>> {
+        self.set(path, value)?;
         self.editor.finish()
     }
 
