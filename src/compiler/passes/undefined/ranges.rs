@@ -4,7 +4,7 @@
 //! stored in it. A value that varies is taken to be 0, infinite, or from [`TINY`] to [`HUGE`] in size,
 //! since otherwise any sum of products might be `inf - inf`.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::ir::{ArrayOp, Binary, Fold, Geometry, Graph, Op, SiteOp, Slot, Storage, Term, Unary};
 
@@ -228,22 +228,26 @@ impl<'g> Ranges<'g> {
         stored: &FxHashMap<Slot, Vec<Term>>,
     ) -> Self {
         /// After so many rounds, a long chain of slots is given up on.
-        const MOST_ROUNDS: usize = 4;
+        const MOST_ROUNDS: usize = 6;
         let mut open: Vec<_> = stored.iter().filter(|it| !slots.contains_key(it.0)).collect();
         let mut this = Self { g, slots, tables: Default::default(), terms: Vec::new() };
         for round in 1.. {
-            let mut widened = FxHashSet::default();
+            let mut widened = FxHashMap::default();
             for &(&slot, values) in &open {
-                let mut values = values.iter().copied().chain(g.initial(slot));
-                if round > MOST_ROUNDS || !values.all(|value| this.of(value).is_finite()) {
-                    widened.insert(slot);
+                let values = values.iter().copied().chain(g.initial(slot));
+                let range = values.map(|value| this.of(value)).fold(Range::FINITE, Range::hull);
+                if round > MOST_ROUNDS || range.may_be_nan {
+                    widened.insert(slot, Range::ANY);
+                } else if !range.is_finite() && !this.slots.contains_key(&slot) {
+                    // Such as the count of `repeat: forever`.
+                    widened.insert(slot, Range::NUMBER);
                 }
             }
             if widened.is_empty() {
                 break;
             }
-            open.retain(|it| !widened.contains(it.0));
-            this.slots.extend(widened.into_iter().map(|slot| (slot, Range::ANY)));
+            open.retain(|it| !widened.get(it.0).is_some_and(|range| range.may_be_nan));
+            this.slots.extend(widened);
             this.terms.clear();
         }
         this
