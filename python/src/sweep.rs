@@ -82,7 +82,10 @@ impl Sweep {
             }
             let cases = cases
                 .map(|(names, rows)| Cases { names, rows: rows.into_iter().map(cells).collect() });
-            source.sweep(&options, Plan { cases, varied, sample, seeds, margins, find })
+            source.sweep(
+                &options,
+                Plan { cases, varied, sample, seeds, margins, find, coverage: false },
+            )
         };
         py.detach(prepare).map(Self).map_err(exception)
     }

@@ -277,3 +277,19 @@ fn each_new_warning_of_a_case_is_shown_once() {
     folder.call("sweep m.yaml --vary d=0.5,0.3 --csv -").is(0, &["--set d=0.3"]);
     folder.call("sweep m.yaml --vary d=0.01:0.4:0.01 --csv -").is(0, &["further warnings"]);
 }
+
+#[test]
+fn coverage_adds_up_over_all_runs() {
+    // Each leaf runs on one row of one case, long before its end.
+    let folder = Folder::with_model(
+        "params: {k: 0}\nvariables: {a: 0}\ntree:\n  selector:
+    - {sequence: [k == 7 and row == 300, {set: {a: 1}}]}
+    - {sequence: [k == 150 and row == 500, {set: {a: 2}}]}
+    - {sequence: [k == 300 and row == 700, {set: {a: 3}}]}",
+    );
+    let swept = |flags: &str| folder.call(&format!("sweep m.yaml --coverage --csv - {flags}"));
+    let some = swept("--vary k=0:200:1").is(0, &["never ran: set a = 3", "9 of 10 nodes ran"]);
+    assert_eq!(some.err.matches("never ran").count(), 1);
+    swept("--vary k=0:300:1 --threads 3").is(0, &["10 of 10 nodes ran"]);
+    assert_eq!(some.out, folder.call("sweep m.yaml --csv - --vary k=0:200:1").out);
+}

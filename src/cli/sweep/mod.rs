@@ -36,6 +36,9 @@ pub struct Arguments {
     /// Adds each run's first failed check and its least margin to the table
     #[arg(long)]
     margins: bool,
+    /// Lists the nodes that no run has run, or seen succeed or fail, and the transitions that none has taken
+    #[arg(long, conflicts_with_all = ["find", "resume"])]
+    coverage: bool,
     /// Searches the ranges and seeds for a failure, with at most N runs; exits with 1 if it finds one
     #[arg(long, value_name = "N", conflicts_with_all = ["sample", "resume", "shard"])]
     find: Option<u64>,
@@ -85,6 +88,7 @@ impl Arguments {
             sample: self.sample,
             seeds: self.seeds,
             margins: self.margins,
+            coverage: self.coverage,
             find: self.find,
         })
     }
@@ -202,6 +206,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let first = table.next.min(runs.end);
     let ahead: Vec<_> = table.ahead.keys().copied().collect();
     let mut done = first - runs.start + ahead.len() as u64;
+    let resumed = done;
     if done > 0 {
         tell(format_args!("resuming after {}", counted(done, "run")));
     }
@@ -235,6 +240,15 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let (path, summary) = table.finish()?;
     tell(format_args!("swept in {:.3} s", progress.started.elapsed().as_secs_f64()));
     arguments.report(&sweep, &options, &summary, &warned);
+    if arguments.coverage {
+        tell(sweep.coverage().report().trim_end());
+        if resumed > 0 {
+            tell(format_args!(
+                "that leaves out the {} from before; sweep again for all",
+                counted(resumed, "run")
+            ));
+        }
+    }
     let mut written = path.display().to_string();
     let draws = !arguments.no_plots && !prints && summary.runs > 0;
     if draws && let Some(png) = overview(&summary, sweep.model.title(&stem(&arguments.model))) {

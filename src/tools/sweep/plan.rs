@@ -143,6 +143,9 @@ pub struct Plan {
     pub seeds: Option<u64>,
     /// The table tells each run's first failed check, and its least margin.
     pub margins: bool,
+    /// Adds up what the nodes of trees do in all runs.
+    #[serde(skip)]
+    pub coverage: bool,
     /// At most so many runs, which a search picks, in place of all combinations.
     pub find: Option<u64>,
 }

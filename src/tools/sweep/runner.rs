@@ -1,6 +1,6 @@
 //! Makes the row of one run of a plan.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexSet;
 
@@ -14,6 +14,7 @@ use crate::runtime::sim::state::checksum;
 use crate::runtime::sim::{
     Compiled, Document, Ended, Error, ErrorKind, Input, Options, Run, SideBySide,
 };
+use crate::tools::trace::coverage::Coverage;
 use crate::tools::trace::outcome::{ENDS_ONLY, RunOutcome};
 use crate::tools::trace::verdict::{Judge, MonitorRows};
 
@@ -30,6 +31,7 @@ pub struct Sweep {
     pub(super) first_seed: f64,
     judge: Judge,
     pub(super) models: Models,
+    coverage: Mutex<Coverage>,
 }
 
 /// A longer model is not compiled once more for the first case. It goes without the warnings that
@@ -135,7 +137,8 @@ impl Sweep {
         let seed_at = inputs.iter().position(|name| name == SEED);
         inputs.retain(|name| name != SEED);
         plan.margins |= plan.find.is_some();
-        let requests = Requests { margins: plan.margins, ..Requests::default() };
+        let requests =
+            Requests { margins: plan.margins, coverage: plan.coverage, ..Requests::default() };
         let mut models = Models::new(document, options, requests, inputs.clone());
         // Compiling a large model takes as long as several runs, so it is not done for a default.
         let has_seed =
@@ -165,7 +168,13 @@ impl Sweep {
             return Err(Diagnostic::plain(message).hint(hint).into());
         }
         inputs.push(SEED.into());
-        Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models })
+        let coverage = Mutex::default();
+        Ok(Self { plan, count, inputs, seed_at, model, first_seed, judge, models, coverage })
+    }
+
+    /// That of all runs so far, if the plan asks for it.
+    pub fn coverage(&self) -> MutexGuard<'_, Coverage> {
+        self.coverage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The warnings that concern the whole sweep: those of the first case, and of the references.
@@ -314,7 +323,8 @@ impl Sweep {
         bench.load(&self.models, cases);
         bench.advance(&[], |_, _| {})?;
 
-        let mut ended = if self.plan.margins { Vec::new() } else { bench.end()? };
+        let ends_alone = self.plan.margins || self.plan.coverage;
+        let mut ended = if ends_alone { Vec::new() } else { bench.end()? };
         ended.retain(|Ended { runs, .. }| {
             self.has_usual_results(&runs.model) && self.new_warnings(&runs.model).count() == 0
         });
@@ -361,6 +371,10 @@ impl Sweep {
     fn judge(&self, run: &mut Run, swept: &mut SweptRun) -> Result<(), Error> {
         swept.load_warnings = self.new_warnings(&run.model).cloned().collect();
         let outcome = self.judge.run(run, ENDS_ONLY, &mut ());
+        if self.plan.coverage {
+            let own = Coverage::of(run);
+            self.coverage().absorb(own);
+        }
         let added = self.add_cells(&mut swept.row, &run.model, &outcome);
         swept.warnings = outcome.warnings;
         swept.leads = outcome.leads;

@@ -7,7 +7,6 @@
 pub mod accuracy;
 mod columns;
 pub mod compare;
-#[cfg(feature = "cli")]
 pub mod coverage;
 pub mod csv;
 #[cfg(feature = "cli")]
