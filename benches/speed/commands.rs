@@ -26,3 +26,15 @@ pub fn sweep(threads: usize) -> Side<'static> {
 pub fn one_run() -> Side<'static> {
     command(format!("run --until 100000 --every {STEPS} --threads 1"))
 }
+
+pub fn proof(model: String) -> Side<'static> {
+    timed(1, move |_| {
+        let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+        std::fs::write(&file, &model).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_blocktree"));
+        let output =
+            command.args(["verify", "--inputs", "estop"]).arg(file.path()).output().unwrap();
+        assert!(output.status.success());
+        output.stdout.len() as f64
+    })
+}

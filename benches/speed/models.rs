@@ -43,3 +43,20 @@ pub fn diagram(blocks: usize) -> String {
     };
     format!("record: [x0]\nsignals:\n{}", (0..cells).map(cell).collect::<String>())
 }
+
+/// A full binary tree of sequences and selectors, whose actions may do anything, under an emergency stop.
+pub fn guarded_tree(depth: usize) -> String {
+    let leaf = "{action: {v: 1}, until: chance(0.5), fail_when: chance(0.5)}".to_owned();
+    let levels = ["selector", "sequence"].into_iter().cycle().take(depth);
+    let work = levels.fold(leaf, |half, kind| format!("{{{kind}: [{half}, {half}]}}"));
+    format!(
+        "commands: {{v: 0}}
+signals: {{estop: false}}
+expect: [never: estop and v != 0]
+tree:
+  reactive: true
+  selector:
+    - sequence: [estop, {{action: {{v: 0}}}}]
+    - sequence: [not estop, {{repeat: forever, do: {{force_success: {work}}}}}]"
+    )
+}

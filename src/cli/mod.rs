@@ -19,6 +19,7 @@ mod schema;
 mod sweep;
 mod test;
 mod trim;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -39,7 +40,7 @@ use crate::tools::view::PictureFormat;
 #[command(
     name = "blocktree",
     version,
-    after_help = "Exit codes: 0 done, 1 a check or comparison failed, 2 bad input, 3 the run failed, 130 interrupted."
+    after_help = "Exit codes: 0 done, 1 a check or comparison failed, 2 bad input, 3 the run failed or a proof was not decided, 130 interrupted."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -58,6 +59,8 @@ enum Command {
     Check(check::Arguments),
     /// Runs models, and checks their `expect`s
     Test(test::Arguments),
+    /// Proves a model's `expect`s for all that can happen, or finds a shortest counterexample
+    Verify(verify::Arguments),
     /// Compares a trace with a reference
     Compare(compare::Arguments),
     /// Runs a model for many params and seeds, and writes one row for each run
@@ -295,6 +298,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Run(arguments) => run::main(&arguments),
         Command::Check(arguments) => Ok(check::main(&arguments)),
         Command::Test(arguments) => test::main(&arguments),
+        Command::Verify(arguments) => verify::main(&arguments),
         Command::Compare(arguments) => compare::main(&arguments),
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::Linearize(arguments) => linearize::main(&arguments),

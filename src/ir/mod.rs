@@ -8,6 +8,7 @@
 
 mod clock;
 pub mod derivative;
+mod draw;
 pub mod elements;
 pub mod equations;
 mod fold;
@@ -28,6 +29,7 @@ pub mod verify;
 pub mod walk;
 
 pub use clock::Clock;
+pub use draw::DrawTerms;
 pub use graph::{Graph, Operand};
 pub use jacobian::{Jacobian, JacobianReader};
 pub use kernel::*;

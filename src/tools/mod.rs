@@ -19,6 +19,8 @@ pub mod sweep;
 pub mod testing;
 pub mod trace;
 #[cfg(feature = "cli")]
+pub mod verify;
+#[cfg(feature = "cli")]
 pub mod view;
 #[cfg(feature = "cli")]
 pub mod workbench;

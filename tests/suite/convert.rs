@@ -69,8 +69,8 @@ fn the_circle_becomes_one_tree_and_two_integrators_again() {
 }
 
 #[test]
-fn a_behavior_is_refused_by_name() {
+fn a_behavior_is_not_nested_into_a_tree_again() {
     Folder::with_model("tree:\n  sequence: [t > 1, {wait: 2}]\n")
-        .call("convert m.yaml --to blocks")
+        .call("convert m.yaml --to tree")
         .is(2, &["`wait` is a behavior", "m.yaml:2:"]);
 }

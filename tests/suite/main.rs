@@ -46,6 +46,7 @@ mod support;
 mod sweep;
 mod trees;
 mod undefined;
+mod verify;
 mod views;
 mod wide;
 mod xml;

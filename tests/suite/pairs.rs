@@ -111,6 +111,17 @@ impl Trial {
         assert!(!out.contains(r#""severity":1"#), "{out}");
     }
 
+    /// `y` starts above the bound, so each kind of model is refuted, or else said to be undecided.
+    fn verifies(&self) {
+        self.folder.write("bound.yaml", "extends: m.yaml\nexpect: [always: y < 0.2]");
+        let said = self.folder.call("verify bound.yaml");
+        if said.code == 1 {
+            self.folder.call("test output/bound.counter.yaml").is(1, &[]);
+        } else {
+            said.is(3, &["not decided"]);
+        }
+    }
+
     fn exports(&self) {
         if self.has_error_control {
             self.folder.call("export m.yaml --to c -o .").is(2, &["hint:"]);
@@ -156,12 +167,13 @@ fn works_with_every_command(model: &str, refusals: Refusals) {
         trial.resumes();
         trial.converts();
         trial.analyses();
+        trial.verifies();
         trial.exports();
         trial.serves_an_editor();
     }
 }
 
-const OF_BEHAVIORS: Refusals = &[("--to blocks", "is a behavior"), ("--to tree", "is a behavior")];
+const OF_BEHAVIORS: Refusals = &[("--to tree", "is a behavior")];
 const OF_AGENTS: Refusals = &[("export", "agents"), ("linearize", "agents")];
 
 #[test]

@@ -172,12 +172,17 @@ impl Diagram for Lowerer<'_> {
         if let Some(birth) = self.at.birth {
             stream = g.random(stream, birth);
         }
-        match self.at.mode {
-            Mode::Running => g.random(stream, self.time().row),
-            Mode::First => g.random(stream, -1.0),
+        let row = match self.at.mode {
+            Mode::Running => self.time().row,
+            Mode::First => g.constant(-1.0),
             Mode::Pair(query) => {
-                g.random(g.random(stream, self.dynamics.row), self.neighbour_key(query))
+                return g.random(g.random(stream, self.dynamics.row), self.neighbour_key(query));
             }
+        };
+        let drawn = g.random(stream, row);
+        match self.design.draws.get(&(name as u64)) {
+            Some(fixed) => fixed.or(g, drawn, row, number),
+            None => drawn,
         }
     }
 

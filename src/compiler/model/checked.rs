@@ -5,7 +5,7 @@ use super::{BetweenRows, Outputs, Steering};
 use crate::ir::{
     Clock, Delivery, Effect, Exit, FaultId, Graph, Level, ProcedureId, Slot, Statement, Term,
 };
-use crate::language::nodes::Shape;
+use crate::language::nodes::{LoopBound, NodeId, Shape};
 
 pub struct Checked {
     pub graph: Graph,
@@ -82,6 +82,11 @@ pub struct Trees {
     pub paused: Slot,
     /// While this is not 0, a tick only halts the subtree of the `slot` of that number.
     pub evicted: Option<Slot>,
+    pub loops: Vec<LoopBound>,
+    /// The slot that is 1 while a node is running.
+    pub flags: rustc_hash::FxHashMap<NodeId, Slot>,
+    /// A tool is to read their code, so a costly formula stays where it is read.
+    pub keep_formulas_whole: bool,
 }
 
 /// What the solver moves.
@@ -130,6 +135,9 @@ impl Dynamics {
                 deliveries: Vec::new(),
                 paused: g.slot(None),
                 evicted: None,
+                loops: Vec::new(),
+                flags: Default::default(),
+                keep_formulas_whole: false,
             },
             method_fault,
         }

@@ -32,6 +32,8 @@ pub struct Requests {
     pub export: Option<ExportRequest>,
     /// It needs `names` too.
     pub steering: Option<Steering>,
+    /// The model's states are to be searched, with any value at each of these inputs.
+    pub search: Option<Vec<Text>>,
 }
 
 impl Requests {

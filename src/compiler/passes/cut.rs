@@ -14,8 +14,10 @@ pub fn cut(
     let scope = design.owner(None).scope;
     design.is_single_precision =
         requests.export.as_ref().is_some_and(|export| export.is_single_precision);
+    design.branches_on_conditions = requests.search.is_some();
     let of_export = requests.export.iter().flat_map(|export| &export.inputs);
-    for name in of_export.chain(requests.steering.iter().flat_map(|host| &host.inputs)) {
+    let of_host = requests.steering.iter().flat_map(|host| &host.inputs);
+    for name in of_export.chain(of_host).chain(requests.search.iter().flatten()) {
         let Some(unit) = design.find(scope, name.as_str()) else {
             let known = design.scope(scope).names.keys().map(|name| &**name);
             let message = format!("the model has no signal or variable `{}`", name.text);

@@ -35,7 +35,8 @@ pub(super) fn step(
     let size =
         varying_terms(g, roots).len() + OPERATIONS_PER_UPDATE * model.continuous.states.len();
     let most = if model.given.is_empty() { MOST_INLINED } else { MOST_INLINED_FOR_SWEEPS };
-    let is_inlined = aim == Aim::Speed && !has_jobs && size * stages.len() <= most;
+    let is_small = aim == Aim::Speed && size * stages.len() <= most;
+    let is_inlined = !has_jobs && (is_small || aim == Aim::Formula);
 
     // Inlined agents would have to keep their first rates in memory, which costs more than it saves.
     // Of large code, one copy is kinder to the processor's caches than two.
@@ -45,7 +46,7 @@ pub(super) fn step(
     let needs_plain_stages = screen.as_ref().is_some_and(|screen| screen.stride.is_some());
     if is_inlined {
         let mut stores = inlined(system, stages, settles_first, screen);
-        if !has_agents {
+        if !has_agents && aim == Aim::Speed {
             code.without_step = forcing::share(g, model.row, &mut stores, &mut code.settle);
         }
         code.stages = system.code.plan(stores);

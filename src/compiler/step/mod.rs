@@ -108,6 +108,8 @@ pub enum Aim {
     Speed,
     /// For code that people read. It gives the same bits.
     Brevity,
+    /// For a tool that reads the step: an explicit one is then one formula, with no kernel.
+    Formula,
 }
 
 /// When a method has blocks act.

@@ -115,7 +115,9 @@ impl System<'_> {
             |slot| g.level(slot) != tick.level && g.info(slot).storage != Storage::Local;
         let in_order = self.written_by(procedures).into_iter().any(is_shared)
             || self.code.statements(procedures).any(|statement| self.calls_host(statement));
-        self.code.share(tick.level, procedures, results);
+        if !self.model.trees.keep_formulas_whole {
+            self.code.share(tick.level, procedures, results);
+        }
         let statements = std::mem::take(&mut self.code.bodies[tick.body.0 as usize].statements);
         let code = self.code.for_each(tick.level, statements, in_order);
         let Some((due, last_tick)) = tick.due else { return code };

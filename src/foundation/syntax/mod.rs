@@ -1,6 +1,7 @@
-//! Bytes to spanned documents: YAML and JSON, expressions, XML and CSV tables. Nothing here knows
-//! what a model means.
+//! Bytes to spanned documents: YAML and JSON, expressions, XML, CSV tables and robots' logs. Nothing
+//! here knows what a model means.
 
+pub mod btlog;
 pub mod document;
 pub mod expression;
 mod lexer;

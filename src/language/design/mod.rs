@@ -278,6 +278,8 @@ pub struct Design {
     /// The places of the nodes that are written as maps, and of the lists that hold one.
     pub maps: rustc_hash::FxHashSet<Span>,
     pub fmus: rustc_hash::FxHashMap<Span, Arc<crate::foundation::fmi::OpenedFmu>>,
+    /// The robots' logs that trees follow, by the place of each one's file name.
+    pub logs: rustc_hash::FxHashMap<Span, Arc<crate::language::nodes::btcpp::LogScript>>,
     pub captions: rustc_hash::FxHashMap<Span, Caption>,
     /// The arguments that only lend a name to a define.
     pub aliases: Vec<NodeId>,
@@ -304,6 +306,10 @@ pub struct Design {
     pub openings: rustc_hash::FxHashMap<UnitId, Opening>,
     /// A client will work it out in 32 bits, which its clock must allow for.
     pub is_single_precision: bool,
+    /// A sequence or selector of plain conditions becomes jumps, and not one formula. A search can
+    /// then join its ways after each child.
+    pub branches_on_conditions: bool,
+    pub draws: super::read::draws::FixedDraws,
 }
 
 /// What the readers of a unit get in place of its value.

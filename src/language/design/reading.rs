@@ -51,6 +51,16 @@ impl ReadDesign for Design {
         kinds().any(|kind| kind.draws) && !kinds().any(|kind| kind.has_state)
     }
 
+    fn is_or_wraps(&self, node: NodeId, property: crate::language::nodes::Property) -> bool {
+        let mut layers = std::iter::successors(Some(node), |&node| self.wrapped(node));
+        layers.any(|node| self.has(node, property))
+    }
+
+    fn log(&self, xml: NodeId) -> Option<(NodeId, &crate::language::nodes::btcpp::LogScript)> {
+        let file = self.argument(xml, "log")?;
+        Some((file, self.logs.get(&self.text(file)?.span)?))
+    }
+
     fn fmu(&self, node: NodeId) -> Option<&Arc<OpenedFmu>> {
         Design::fmu(self, node)
     }

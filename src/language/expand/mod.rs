@@ -112,11 +112,14 @@ impl<'a> Expander<'a> {
             has_xml: false,
             maps: file.maps.clone(),
             fmus: file.fmus.clone(),
+            logs: file.logs.clone(),
             captions: file.captions.clone(),
             breaks: Vec::new(),
             counting_params: Vec::new(),
             openings: FxHashMap::default(),
             is_single_precision: false,
+            branches_on_conditions: false,
+            draws: file.draws.clone(),
             aliases: Vec::new(),
             symbols: std::iter::once("".into())
                 .chain(file.earlier_symbols.iter().cloned())

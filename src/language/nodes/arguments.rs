@@ -27,6 +27,10 @@ pub trait ReadDesign {
     fn reduced_group(&self, input: NodeId) -> Option<Group>;
     /// Whether a node draws a number and has no state, so that it can be a constant that is drawn once.
     fn only_draws(&self, node: NodeId) -> bool;
+    /// Whether a node, or one that it only wraps, is of a kind with this property.
+    fn is_or_wraps(&self, node: NodeId, property: super::Property) -> bool;
+    /// The argument `log` of an `xml` node, and what that file says.
+    fn log(&self, xml: NodeId) -> Option<(NodeId, &super::btcpp::LogScript)>;
     /// The FMU that a node runs.
     fn fmu(&self, node: NodeId) -> Option<&std::sync::Arc<crate::foundation::fmi::OpenedFmu>>;
 }

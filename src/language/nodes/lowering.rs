@@ -88,7 +88,7 @@ pub enum Migration {
 pub enum FaultMessage {
     /// Names what became NaN or infinite.
     NotFinite(String),
-    /// `{}` in the message stands for the value, and `{symbol}` for the symbol of that number.
+    /// `{}` in the message stands for the value, `{symbol}` for the symbol of that number, and `{row}` for the row.
     Invalid { message: String, hint: &'static str },
     /// Names the algebraic loop or the method that found no solution.
     Unsolved(String),
@@ -389,10 +389,23 @@ pub trait ImportFmu {
     fn finish(&mut self, number: u16, import: Import, start: FmuStart);
 }
 
+/// A loop within one tick.
+#[derive(Clone)]
+pub struct LoopBound {
+    /// The labels that it jumps back to.
+    pub heads: Vec<Label>,
+    /// It jumps back fewer times than this, each time that it is entered.
+    pub passes: usize,
+    /// Nothing under these nodes is running when it does.
+    pub idle: Vec<NodeId>,
+}
+
 /// Writes the statements of a tick.
 pub trait EmitCode {
     fn emit(&mut self, statement: Statement);
     fn label(&mut self) -> Label;
+    /// Tells a tool that unrolls the code what it may rely on.
+    fn bound_loop(&mut self, bound: LoopBound);
     /// Statements go into a new procedure until `end_procedure`.
     fn begin_procedure(&mut self) -> ProcedureId;
     fn end_procedure(&mut self);
@@ -406,6 +419,8 @@ pub trait EmitCode {
 /// when it starts, and need not clear it when it ends.
 pub trait Tree: Diagram {
     fn code(&mut self) -> &mut dyn EmitCode;
+    /// The number of rows from one tick to the next.
+    fn tick_rows(&self) -> f64;
     /// Whose tree it is.
     fn level(&self) -> Level;
 

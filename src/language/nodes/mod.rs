@@ -34,7 +34,8 @@ pub use kind::{Absent, Ends, Kind, Neighbours, Param, Role, Runs};
 pub use lowering::{
     AskSite, AvoidableHold, Delayed, Diagnose, Diagram, EmitCode, EvaluateConstants, Exits,
     FaultMessage, Feedthrough, FirstInput, FmuStart, Gate, ImportFmu, KeepState, Lag, Link,
-    LoopOverElements, Migration, NeighbourQuery, Phrase, RowHistory, Shortfall, StateCell, Tree,
+    LoopBound, LoopOverElements, Migration, NeighbourQuery, Phrase, RowHistory, Shortfall,
+    StateCell, Tree,
 };
 pub use property::{Meaning, Property};
 pub use queue::Queue;
@@ -79,6 +80,7 @@ pub static SECTIONS: &[(&str, &[Kind])] = &[
     ("Actions", behaviors::ACTIONS),
     ("Changing trees", behaviors::CHANGING),
     ("Working together", behaviors::SHARING),
+    ("Mocks", behaviors::ANY),
     ("The user and the host", behaviors::HOST),
     ("BehaviorTree.CPP", btcpp::XML),
 ];

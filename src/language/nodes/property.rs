@@ -50,6 +50,10 @@ pub enum Property {
     HasOwnRate,
     /// It makes its assignments and ends on the same tick.
     AssignsOnce,
+    /// It speaks, calls, spawns or uses a queue, which no diagram can.
+    HasNoDiagram,
+    /// As a leaf of XML, it answers anew on each tick, also if its parent has not reset it.
+    KeepsNoResult,
     /// The host may replace its first argument during the run.
     IsReplaceable,
     /// Its first argument names an FMU, whose outputs are its elements.

@@ -358,7 +358,9 @@ pub struct ModelFile {
     pub maps: FxHashSet<Span>,
     /// By the place of each one's file name.
     pub fmus: FxHashMap<Span, Arc<OpenedFmu>>,
+    pub logs: FxHashMap<Span, Arc<crate::language::nodes::btcpp::LogScript>>,
     pub earlier_symbols: Vec<Arc<str>>,
+    pub draws: super::draws::FixedDraws,
     /// Warnings about keys in XML, each of which holds unless the model declares its key.
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
 }

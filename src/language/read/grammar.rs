@@ -204,6 +204,7 @@ impl Record {
             (_, "commands") => Map(Keys::Commands, &Node),
             (_, "signals") => Map(Keys::Signals, &Node),
             (_, "results") => Map(Keys::Free, &Node),
+            (_, "draws") => Map(Keys::Free, &Map(Keys::Free, &Node)),
             (_, "symbols") => List(&Text(Word::NewSymbol)),
             (_, "define") => Map(Keys::Defines, &Content::Record(Record::Define)),
             (_, "args") => List(&Content::Argument),
@@ -258,6 +259,7 @@ impl Record {
             (_, "record") => "The columns of the trace.",
             (_, "plots") => "The panels of the picture.",
             (_, "expect") => "Checks of the run.",
+            (_, "draws") => "Random numbers that are given, as in a counterexample of `verify`.",
             (_, "results") => "Values that are reported at the end of the run.",
             (_, "method") => {
                 "How the states are integrated. By default `rk4` while that is accurate, and then `auto`."

@@ -9,6 +9,7 @@ pub mod ast;
 pub mod btcpp;
 pub mod catalogue;
 mod defines;
+pub mod draws;
 pub mod files;
 mod fmu;
 pub mod foreign;
@@ -52,6 +53,7 @@ pub const MODEL_KEYS: &[&str] = &[
     "plots",
     "expect",
     "results",
+    "draws",
 ];
 pub const SOLVER_KEYS: &[&str] =
     &["method", "dt", "until", "period", "seed", "loops", "stop_when", "rtol", "atol", "max_step"];
@@ -131,11 +133,13 @@ pub fn read(
             .iter()
             .map(|(name, item)| (Text::new(name, item.span()), reader.node(item)))
             .collect(),
+        draws: reader.report.keep(draws::read(document)).unwrap_or_default(),
         earlier_symbols: edits.symbols.clone(),
         breaks: edits.breaks.iter().map(|text| (text.clone(), reader.parsed(text))).collect(),
         assigned_keys: reader.assigned_keys,
         maps: reader.maps,
         fmus: reader.fmus,
+        logs: reader.logs,
         captions: reader.captions,
         hazards: reader.hazards,
         symbols: reader.symbols,

@@ -59,6 +59,7 @@ impl Incident {
                     "{when}{inside}: {}",
                     message
                         .replace("{}", &brief(self.value))
+                        .replace("{row}", &exact(self.row))
                         .replace("{symbol}", model.symbol(self.value))
                 ))
                 .hint(*hint);

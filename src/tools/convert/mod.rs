@@ -1,7 +1,9 @@
 //! Rewrites a model between the two formalisms, keeping every bit of its trace.
 //!
 //! `flatten` makes one signal of each block. `nest` puts each signal back inside its reader.
+//! A tree that is more than a formula goes through `circuit`, which reads its compiled tick.
 
+mod circuit;
 mod flatten;
 mod mocks;
 mod nest;
@@ -14,14 +16,15 @@ use crate::foundation::diagnostic::{Report, Result, Span};
 use crate::foundation::syntax::document::{Item, Text};
 use crate::foundation::syntax::{text, yaml};
 use crate::ir::Level;
-use crate::language::design::{Design, Purpose};
+use crate::language::design::{Design, Form, Purpose};
 use crate::language::new_sources;
-use crate::language::read::ast::Define;
+use crate::language::read::ast::{Define, ModelFile};
 use crate::language::read::files::{section, with_value};
 use crate::language::read::site::is_wkt_file;
 use crate::runtime::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
+use circuit::Circuit;
 use flatten::Flattener;
-pub use mocks::{MockedModel, around_xml};
+pub use mocks::{LogTest, MockedModel, Mocks, around_log, around_xml, with_mocks};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notation {
@@ -31,6 +34,9 @@ pub enum Notation {
     Same,
 }
 
+/// The sections that a diagram does without.
+const OF_TREES: [&str; 3] = ["tree", "variables", "commands"];
+
 /// What is made up has no place.
 const NOWHERE: Span = Span { source: 0, start: 0, end: 0 };
 
@@ -39,7 +45,7 @@ fn text(text: &str) -> Text {
 }
 
 /// The way to `path` from `folder`, with the `/` that every system reads.
-fn relative(path: &Path, folder: &Path) -> PathBuf {
+pub fn relative(path: &Path, folder: &Path) -> PathBuf {
     let absolute = |path: &Path| {
         let path = Path::new(".").join(path);
         path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path)
@@ -94,23 +100,33 @@ fn rewritten(
     mut report: Report,
 ) -> Result<(Item, Vec<PathBuf>), Error> {
     let (file, design, checked) = document.check(&Requests::default(), &mut report)?;
+    let document = &document;
     let refusal = |error| Error::new(ErrorKind::Input, &error, &document.sources);
-    let mut rewriter = Rewriter {
+    let rewriter = |folder| Rewriter {
         flattener: Flattener::new(&file, &design, &document.sources, folder),
         design: &design,
         defines: &file.defines,
         target,
         item: document.item.clone(),
     };
-    for (level, observables) in design.levels().zip(&checked.outputs.observables) {
-        rewriter.rewrite_owner(level, observables).map_err(refusal)?;
-    }
-    if !rewriter.flattener.keeps_defines().map_err(refusal)? {
-        rewriter.item = rewriter.item.with("define", None);
-    }
-    rewriter.repoint_lists();
-    rewriter.repoint_site_and_rosters();
-    Ok((rewriter.item, document.sources.files().map(Path::to_owned).collect()))
+    let may_be_circuit =
+        target == Notation::Blocks && design.owners.len() == 1 && design.owner(None).tree.is_some();
+    let as_circuit = || {
+        let circuit = Circuit::of(document, &design)?;
+        let diagram = |folder| rewriter(folder).around_circuit(&circuit, &file).map_err(refusal);
+        circuit.confirm(document, &diagram(Path::new(""))?)?;
+        diagram(folder)
+    };
+    let reads_status = design.nodes.iter().any(|node| matches!(node.form, Form::Status(..)));
+    let is_diagram =
+        |item: &Item| !reads_status && OF_TREES.iter().all(|key| item.get(key).is_none());
+    let item = match rewriter(folder).as_formulas(&checked.outputs.observables) {
+        Ok(item) if may_be_circuit && !is_diagram(&item) => as_circuit().unwrap_or(item),
+        Ok(item) => item,
+        Err(_) if may_be_circuit => as_circuit()?,
+        Err(error) => return Err(refusal(error)),
+    };
+    Ok((item, document.sources.files().map(Path::to_owned).collect()))
 }
 
 struct Rewriter<'a> {
@@ -123,6 +139,54 @@ struct Rewriter<'a> {
 }
 
 impl Rewriter<'_> {
+    /// The document of a model whose trees hold only data nodes.
+    fn as_formulas(mut self, observables: &[Observables]) -> Result<Item> {
+        for (level, observables) in self.design.levels().zip(observables) {
+            self.rewrite_owner(level, observables)?;
+        }
+        self.finish()
+    }
+
+    /// The document in which a circuit takes the place of the tree and of its variables.
+    fn around_circuit(mut self, circuit: &Circuit, file: &ModelFile) -> Result<Item> {
+        self.flattener.leave_tree(|unit| circuit.replaces(self.design, unit));
+        let mut signals = Vec::new();
+        if circuit.keeps_signals() {
+            for (name, value) in self.flattener.signals(None, 1.0)? {
+                signals.push((name, spell::node(&value, self.defines, false)));
+            }
+        }
+        let written = circuit.write(&mut |stem| self.flattener.new_name(stem))?;
+        signals.extend(written.signals);
+        let list =
+            |texts: Vec<Text>| Item::List(NOWHERE, texts.into_iter().map(Item::Scalar).collect());
+        // A machine's states were symbols without being listed.
+        let symbols: indexmap::IndexSet<_> = file.symbols.iter().map(Text::as_str).collect();
+        let symbols: Vec<_> = symbols.into_iter().map(text).collect();
+        for key in OF_TREES {
+            self.item = self.item.with(key, None);
+        }
+        self.item = self
+            .item
+            .with("symbols", (!symbols.is_empty()).then(|| list(symbols)))
+            .with("signals", Some(Item::Map(NOWHERE, signals.into())))
+            .with("record", Some(list(circuit.recorded.clone())));
+        let mut item = self.finish()?;
+        for (name, define) in written.defines {
+            item = with_value(&item, &["define", name.as_str()], define);
+        }
+        Ok(item)
+    }
+
+    fn finish(mut self) -> Result<Item> {
+        if !self.flattener.keeps_defines()? {
+            self.item = self.item.with("define", None);
+        }
+        self.repoint_lists();
+        self.repoint_site_and_rosters();
+        Ok(self.item)
+    }
+
     /// Replaces the signals and the tree of the model, or of a group.
     fn rewrite_owner(&mut self, level: Level, observables: &Observables) -> Result<()> {
         let as_trees = self.target == Notation::Trees;
@@ -269,8 +333,8 @@ mod tests {
     }
 
     #[test]
-    fn a_tree_with_its_own_period_is_refused() {
-        let error = converted("solver: {period: 1}\ntree: t > 1", Notation::Blocks).unwrap_err();
+    fn a_tree_with_its_own_period_is_not_nested_again() {
+        let error = converted("solver: {period: 1}\ntree: t > 1", Notation::Trees).unwrap_err();
         assert!(error.to_string().contains("`period` of its own"), "{error}");
     }
 

@@ -1,5 +1,6 @@
 //! Random trees, against an evaluator that follows the manual and shares no code with the compiler.
 
+mod as_blocks;
 mod evaluate;
 mod generate;
 mod model;

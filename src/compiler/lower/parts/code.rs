@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Effect, Label, Level, ProcedureId, Statement};
-use crate::language::nodes::{EmitCode, NodeId};
+use crate::language::nodes::{EmitCode, LoopBound, NodeId};
 
 #[derive(Default)]
 pub struct CodeBuilder {
@@ -23,6 +23,7 @@ pub struct CodeBuilder {
     deferred: Vec<Effect>,
     /// For each owner, what is done just before its tree ticks.
     before_trees: FxHashMap<Level, Vec<Effect>>,
+    pub loops: Vec<LoopBound>,
 }
 
 impl CodeBuilder {
@@ -125,6 +126,10 @@ impl EmitCode for CodeBuilder {
     fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels)
+    }
+
+    fn bound_loop(&mut self, bound: LoopBound) {
+        self.loops.push(bound);
     }
 
     fn begin_procedure(&mut self) -> ProcedureId {

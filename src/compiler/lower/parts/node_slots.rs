@@ -69,7 +69,7 @@ pub struct LastValue {
 
 #[derive(Default)]
 pub struct NodeSlots {
-    flags: FxHashMap<NodeId, Slot>,
+    pub flags: FxHashMap<NodeId, Slot>,
     watches: FxHashMap<NodeId, Watch>,
     shared: FxHashMap<(NodeId, u8), Slot>,
     machine_states: FxHashMap<NodeId, Term>,

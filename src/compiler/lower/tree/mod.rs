@@ -73,7 +73,12 @@ impl Lowerer<'_> {
         let is_ordered = design
             .kind(block)
             .is_some_and(|kind| kind.params.iter().any(|param| param.role == Role::Children));
+        let is_plain = || {
+            let has_state = |node| design.kind(node).is_some_and(|kind| kind.has_state);
+            !design.subtree(block).any(has_state)
+        };
         design.node(node).is_behavior
+            || (is_ordered && design.branches_on_conditions && is_plain())
             || (is_ordered && has_name() && design.subtree_in_full(block).any(looks))
     }
 
@@ -292,6 +297,8 @@ impl Lowerer<'_> {
         self.dynamics.trees.procedures = self.code.take_procedures();
         self.dynamics.trees.ticks.sort_by_key(|tick| tick.level.is_some());
         self.note_running_flags();
+        self.dynamics.trees.loops = std::mem::take(&mut self.code.loops);
+        self.dynamics.trees.flags = self.slots.flags.clone();
     }
 
     /// A host can ask whether any named node is running, also one whose flag nothing else has asked for.

@@ -67,6 +67,10 @@ impl Tree for Lowerer<'_> {
         self.owner().skipped
     }
 
+    fn tick_rows(&self) -> f64 {
+        self.owner().presence.period
+    }
+
     fn level(&self) -> Level {
         self.at.level
     }

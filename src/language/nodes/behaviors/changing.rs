@@ -42,6 +42,7 @@ pub const CHANGING: &[Kind] = &[
         Runs::Never,
         spawn,
     )
+    .having(&[Property::HasNoDiagram])
     .doc(
         "{spawn: {wait: 1, on_success: {a: a + 1}}, capacity: 3}",
         "Starts a copy of `goal` as a tree of its own, and succeeds; fails while `capacity` \

@@ -3,7 +3,7 @@
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Label, Term};
 use crate::language::nodes::{
-    Behavior, Block, Exits, Gate, Kind, Meaning, NodeId, Param, Property, Runs, Value,
+    Behavior, Block, Exits, Gate, Kind, LoopBound, Meaning, NodeId, Param, Property, Runs, Value,
 };
 
 const CHILD: &[Param] = &[Param::child("child")];
@@ -117,6 +117,7 @@ fn tick_in_loop(
     let top = b.label();
     let was_running = b.local();
     let is_running = b.model.is_running(child);
+    b.model.code().bound_loop(LoopBound { heads: vec![top], passes: 2, idle: vec![child] });
     b.place(top);
     b.set(was_running, is_running);
     b.tick(child, exits);

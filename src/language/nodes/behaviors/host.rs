@@ -4,7 +4,7 @@ use crate::foundation::diagnostic::Result;
 use crate::foundation::syntax::document::Text;
 use crate::ir::Term;
 use crate::language::nodes::{
-    Behavior, Ends, Exits, FaultMessage, Gate, Kind, Param, Phrase, Role, Runs,
+    Behavior, Ends, Exits, FaultMessage, Gate, Kind, Param, Phrase, Property, Role, Runs,
 };
 
 const DO: Param = Param::child("do").optional();
@@ -39,6 +39,7 @@ pub enum Occasion {
 pub const HOST: &[Kind] = &[
     Kind::behavior("say", &[Param::new("text", Role::Template), DO], Runs::AsItsChild, say)
         .ending(success_or_child)
+        .having(&[Property::HasNoDiagram])
         .doc(
             "say: u is {round(u)} now",
             "Prints a line with the time and the agent, and succeeds. An expression in `{}` is \
@@ -62,6 +63,7 @@ pub const HOST: &[Kind] = &[
         Runs::Never,
         call,
     )
+    .having(&[Property::HasNoDiagram])
     .doc(
         "{call: ring_bell, args: [u, p]}",
         "Calls a function that the host program registered with the elements of `args`, and \

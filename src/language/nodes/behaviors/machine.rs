@@ -3,8 +3,8 @@
 use super::ordered::halt_one;
 use crate::foundation::diagnostic::{Diagnostic, Result, suggest};
 use crate::foundation::syntax::document::Text;
-use crate::ir::{Label, Slot, Statement, Storage, Term};
-use crate::language::nodes::{Behavior, Exits, Kind, NodeId, Param, Role, Runs};
+use crate::ir::{Slot, Statement, Storage, Term};
+use crate::language::nodes::{Behavior, Exits, Kind, LoopBound, NodeId, Param, Role, Runs};
 
 pub const MACHINES: &[Kind] = &[Kind::behavior(
     "machine",
@@ -48,6 +48,15 @@ struct Transition {
     from: Vec<usize>,
     to: usize,
     trigger: Trigger,
+}
+
+impl Transition {
+    /// Whether it is taken when a state ends in this way.
+    fn follows(&self, state: usize, succeeded: bool) -> bool {
+        let applies =
+            if self.from.is_empty() { state != self.to } else { self.from.contains(&state) };
+        applies && matches!(self.trigger, Trigger::After { success } if success == succeeded)
+    }
 }
 
 struct StateMachine {
@@ -164,30 +173,32 @@ fn machine(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.place(tick_state);
     b.dispatch(machine.current, starts.clone());
 
-    let success = b.label();
-    let failure = b.label();
+    let mut heads = Vec::new();
     for (state, &child) in machine.children.iter().enumerate() {
         b.place(starts[state]);
         let was_running = b.model.is_running(child);
         b.set(has_started[state], g.not(was_running));
-        b.tick(child, Exits { success, failure, ..exits });
-    }
-    let mut follow_transitions = |label: Label, succeeded: bool| -> Result<()> {
-        b.place(label);
-        for transition in &transitions {
-            if matches!(transition.trigger, Trigger::After { success } if success == succeeded) {
-                b.when(machine.applies(b, transition), |b| {
-                    b.model.count_taken(transition.node);
-                    machine.enter(b, transition.to);
-                    // A state starts at most once in a tick, so that the tick ends.
-                    b.branch(has_started[transition.to], exits.running, tick_state);
-                    Ok(())
-                })?;
+        let own = Exits { success: b.label(), failure: b.label(), ..exits };
+        b.tick(child, own);
+        for (label, succeeded, exit) in
+            [(own.success, true, exits.success), (own.failure, false, exits.failure)]
+        {
+            b.place(label);
+            let Some(transition) = transitions.iter().find(|it| it.follows(state, succeeded))
+            else {
+                b.jump(exit);
+                continue;
+            };
+            b.model.count_taken(transition.node);
+            machine.enter(b, transition.to);
+            // A state starts at most once in a tick, so that the tick ends.
+            b.branch(has_started[transition.to], exits.running, starts[transition.to]);
+            if transition.to <= state && !heads.contains(&starts[transition.to]) {
+                heads.push(starts[transition.to]);
             }
         }
-        b.jump(if succeeded { exits.success } else { exits.failure });
-        Ok(())
-    };
-    follow_transitions(success, true)?;
-    follow_transitions(failure, false)
+    }
+    let passes = heads.len() + 1;
+    b.model.code().bound_loop(LoopBound { heads, passes, idle: machine.children });
+    Ok(())
 }

@@ -5,6 +5,7 @@
 //! tick lives in slots, whose order is part of the format of saved states.
 
 mod actions;
+mod any;
 mod changing;
 mod control;
 mod decorators;
@@ -16,6 +17,7 @@ mod ranking;
 mod sharing;
 
 pub use actions::ACTIONS;
+pub use any::ANY;
 pub use changing::CHANGING;
 pub use control::CONTROL;
 pub use decorators::DECORATORS;

@@ -150,9 +150,13 @@ impl Turns {
             }
         }
         let Some(halt) = halt_current else { return Ok(()) };
+        let starts = b.label();
         b.place(turned);
+        // `current` is left unread unless this node was running, so a search can forget it.
+        b.jump_if(g.not(was_running), starts);
         b.jump_if(g.eq(self.current, next), exits.running);
         b.model.code().emit(Statement::Call(halt));
+        b.place(starts);
         b.set(self.current, next);
         b.jump(exits.running);
         for (label, exit) in [(ends.success, exits.success), (ends.failure, exits.failure)] {

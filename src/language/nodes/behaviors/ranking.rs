@@ -4,7 +4,7 @@
 //! Art of Computer Programming, 5.2.3), which is two arrays and a loop in the IR.
 
 use crate::ir::{Effect, Label, Slot, SlotInfo, Statement, Storage, Term};
-use crate::language::nodes::Behavior;
+use crate::language::nodes::{Behavior, LoopBound};
 
 /// Up to this many children, looking at all of them is quicker than a tournament.
 const MOST_SCANNED: usize = 16;
@@ -64,6 +64,8 @@ impl Ranking {
             stores.push((candidate.is_waiting, entrant.takes_part));
         }
         b.set_all(stores);
+        let passes = waiting.len() + 1;
+        b.model.code().bound_loop(LoopBound { heads: vec![again], passes, idle: Vec::new() });
         b.place(again);
         let mut best = g.constant(waiting.len() as f64);
         let mut highest = g.constant(f64::NEG_INFINITY);

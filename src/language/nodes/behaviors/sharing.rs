@@ -25,6 +25,7 @@ pub const SHARING: &[Kind] = &[
     ),
     Kind::block("queue", &[Param::input("capacity"), Param::input("like").or(0.0)], queue)
         .typed(queue_type)
+        .having(&[Property::HasNoDiagram])
         .doc(
             "len(queue(8, like=[0, 0]))",
             "As a variable's first value: an empty queue with room for `capacity` items of the \
@@ -45,6 +46,7 @@ pub const SHARING: &[Kind] = &[
         push,
     )
     .typed(typing::gives_float)
+    .having(&[Property::HasNoDiagram])
     .doc("{push: t, into: inbox}", "Appends a value to a queue, or fails when that is full."),
     Kind::behavior(
         "take",
@@ -57,6 +59,7 @@ pub const SHARING: &[Kind] = &[
         take,
     )
     .typed(take_type)
+    .having(&[Property::HasNoDiagram])
     .doc(
         "{take: inbox, into: a, where: item > 0}",
         "Moves the oldest `item` that meets `where` from a queue into a variable, or fails.",
@@ -73,6 +76,7 @@ pub const SHARING: &[Kind] = &[
     )
     .reading(Neighbours::Receivers)
     .ending(|_| (true, false))
+    .having(&[Property::HasNoDiagram])
     .doc(
         "{send: {a: other.a + 1}, to: crowd, where: other.id != id}",
         "Writes the variables of a group's active agents, the sender included, after all trees \

@@ -74,6 +74,18 @@ pub const SOURCES: &[Kind] = &[
     .drawing().elementwise()
     .having(&[Property::GivesTruth])
     .doc("chance(0.25)", "1 with probability `p`, otherwise 0, drawn on each row. Held."),
+    Kind::block("draw", &[Param::input("key").meaning(Meaning::StreamKey).whole(), Param::input("number").or(0.0)], |b| {
+        let key = b.whole("key", 0)? as f64;
+        let number = b.float("number")?;
+        let draw = b.model.draw(Some(key), number);
+        Ok(Value::float(b.model.state().held(draw)))
+    })
+    .drawing()
+    .doc(
+        "draw(7, number=1)",
+        "The uniform draw of this `number` that the stream `key` gives on each row, from 0 to below 1. \
+         `random` and `chance` read the numbers 0, 2, 4, ... for their elements. Held.",
+    ),
 ];
 
 fn step_type(s: &mut Typing) -> Result<Type> {

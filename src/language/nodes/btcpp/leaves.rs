@@ -91,9 +91,10 @@ fn sleep(n: &mut LibraryNode) -> Result<()> {
 
 pub fn custom(n: &mut LibraryNode) -> Result<()> {
     let is_running = n.b.model.is_running(n.children[0]);
+    let answers_anew = n.b.design.is_or_wraps(n.children[0], Property::KeepsNoResult);
     if n.b.flag("has_children")? {
         n.set_running();
-    } else if n.b.g.literal(is_running).is_none() {
+    } else if n.b.g.literal(is_running).is_none() && !answers_anew {
         repeat_result(n);
     }
     n.b.set(n.b.model.skip_flag(), 0.0);

@@ -7,11 +7,13 @@
 mod control;
 mod decorators;
 mod leaves;
+mod logged;
 mod nav2;
 mod node;
 mod operators;
 mod version_3;
 
+pub use logged::{Answer, Deed, LOGGED, LogScript, LoggedTick, Opening, Part, PartSort, tick_rows};
 use node::{LibraryNode, Ways};
 pub use operators::{BITS, EQUAL};
 pub use version_3::VERSION_3;
@@ -152,8 +154,9 @@ pub const XML: &[Kind] = &[
             Param::new("bind", Role::Bindings).optional(),
             Param::flag("wrap_around"),
             Param::new("", Role::Child).optional(),
-            // It comes last, since the position of the tree names its random draws.
+            // These come last, since the position of the tree names its random draws.
             Param::new("library", Role::Texts).meaning(Meaning::Path).optional(),
+            Param::new("log", Role::Text).meaning(Meaning::Path).optional(),
         ],
         Runs::ByItself,
         root,
@@ -165,7 +168,8 @@ pub const XML: &[Kind] = &[
         "Runs a BehaviorTree.CPP tree, as that library would under one `tickOnce()` a tick. \
          `main` picks the tree, `bind` maps nodes to kinds, `library` lists folders in which to \
          look for subtrees, and `wrap_around: true` is the default of `RoundRobin` up to Nav2's \
-         Kilted release.",
+         Kilted release. With `log`, the tree's own leaves answer as in that `.btlog`, and the run \
+         stops where the tree acts otherwise than it did then.",
     ),
     Kind::behavior("placeholder", &[Param::child("do")], Runs::AsItsChild, placeholder)
         .ending(|e| e.passed_on())
@@ -210,8 +214,16 @@ fn adopt(b: &mut Behavior, child: super::NodeId, exits: Exits) {
     });
 }
 
-/// The tree is ticked again within one tick for as long as it is running and has been woken.
 fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
+    match logged::Follower::of(b, b.node) {
+        Some(follower) => follower.around_root(b, exits, tick_once),
+        None => tick_once(b, exits),
+    }
+    Ok(())
+}
+
+/// The tree is ticked again within one tick for as long as it is running and has been woken.
+fn tick_once(b: &mut Behavior, exits: Exits) {
     let g = b.g;
     let wake = b.model.slot_of(b.node, node::WAKE);
     let passes = b.model.slot_of(b.node, node::PASSES);
@@ -226,7 +238,6 @@ fn root(b: &mut Behavior, exits: Exits) -> Result<()> {
     b.jump_if(g.not(wake), exits.running);
     b.set_all([(wake, g.constant(0.0)), (passes, g.add(passes, 1.0))]);
     b.jump(top);
-    Ok(())
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What all nodes of the library share: a kept status, conditions, resetting, waking and timers.
 
+use super::logged::Follower;
 use super::{FAILURE, IDLE, PRE_AND_POST, RUNNING, SKIPPED, SUCCESS};
 use crate::foundation::diagnostic::Result;
 use crate::ir::{Label, Operand, ProcedureId, Slot, Statement, Term};
@@ -346,8 +347,14 @@ impl LibraryNode<'_, '_> {
         self.b.dispatch(status, vec![failure, running, success, failure, skipped]);
     }
 
-    fn root(&self) -> NodeId {
+    pub fn root(&self) -> NodeId {
         self.b.model.enclosing(Property::ReadsXml)
+    }
+
+    /// Whether this timer or throttle has let its child go on in this tick of the log, if it is in one.
+    pub fn acts_in_log(&mut self) -> Option<Term> {
+        let root = self.root();
+        Follower::of(self.b, root)?.has_acted(self.b)
     }
 
     pub fn wake(&mut self) {
@@ -417,7 +424,13 @@ impl LibraryNode<'_, '_> {
         let timers = self.b.model.procedure_of(self.root());
         let end = self.b.label();
         self.b.model.code().reopen(timers);
-        self.b.jump_if(g.not(g.and(timer, g.le(timer, g.add(self.b.time.row, 1.0)))), end);
+        // A real timer expires between ticks, so a log may have it a tick sooner or later.
+        let mut now = g.add(self.b.time.row, 1.0);
+        if let Some(has_acted) = self.acts_in_log() {
+            let tick = self.b.model.tick_rows();
+            now = g.add(now, g.select(has_acted, tick, -tick));
+        }
+        self.b.jump_if(g.not(g.and(timer, g.le(timer, now))), end);
         self.b.set(timer, 0.0);
         then(self);
         self.b.place(end);

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use crate::foundation::diagnostic::{Diagnostic, Result, Sources, Span, one_of, suggest};
 use crate::foundation::syntax::document::Text;
 use crate::foundation::syntax::xml::{self, Element};
-use crate::foundation::syntax::{DEEPEST, text};
+use crate::foundation::syntax::{DEEPEST, btlog, text};
 
 /// What only version 3 has. A missing `BTCPP_format` alone does not mean that version.
 const OF_VERSION_3: [&str; 6] = [
@@ -69,6 +69,11 @@ impl Forest {
         sources: &mut Sources,
     ) -> Result<()> {
         let placed = |error| Diagnostic { span: named_at, ..error };
+        let is_log = btlog::is_log(path);
+        if is_log && !sources.cache.files.contains_key(path) {
+            let xml = btlog::read(path).map_err(placed)?.xml;
+            sources.cache.hold(path, xml.into());
+        }
         let (identity, text) = text::fetch(sources, path, text::LARGEST_MODEL).map_err(placed)?;
         if self.open.contains(&identity) || self.open.len() >= DEEPEST {
             return Err(placed(Diagnostic::plain(format!(
@@ -92,6 +97,13 @@ impl Forest {
         self.read.push(identity.clone());
         self.open.push(identity);
         for element in root.children {
+            // A log has its main tree first, and a copy of each subtree for each call.
+            if is_log && let Some(id) = element.get("ID") {
+                self.main.get_or_insert_with(|| id.clone());
+                if self.trees.contains_key(&id.text) {
+                    continue;
+                }
+            }
             self.add(element, is_version_3, sources)?;
         }
         self.open.pop();

@@ -9,6 +9,7 @@ mod calls;
 pub mod described;
 pub mod forest;
 mod library;
+pub mod log;
 mod names;
 mod script;
 mod texts;
@@ -116,6 +117,8 @@ struct XmlTranslator<'r, 'a> {
     /// How many nodes have each name.
     names: FxHashMap<Arc<str>, usize>,
     depth: usize,
+    /// The robot's log that the tree is to follow.
+    log: Option<log::Casting>,
 }
 
 /// The text that an argument holds, if it is given.
@@ -142,7 +145,7 @@ impl Reader<'_> {
             Written::Builtin(kind, arguments) if kind.has(Property::ReadsXml) => arguments,
             _ => return Ok(node),
         };
-        let [file, main, bind, wrap_around, root, library] = &mut arguments[..] else {
+        let [file, main, bind, wrap_around, root, library, log] = &mut arguments[..] else {
             unreachable!("these are the parameters of `xml`");
         };
         let Some(file) = text_in(file) else { return Ok(node) };
@@ -158,7 +161,13 @@ impl Reader<'_> {
         let mut forest = Forest::load(&path, Some(file.span), self.sources)?;
         forest.borrow_from(&folders, main.as_ref(), self.sources)?;
         let (id, tree) = forest.main(main.as_ref()).map_err(|error| error.at(file.span))?;
+        let log_file = text_in(log);
+        let log = log_file
+            .as_ref()
+            .map(|file| log::Casting::read(file, &forest, self.sources))
+            .transpose()?;
         let mut translator = XmlTranslator {
+            log,
             reader: self,
             forest: &forest,
             bindings: bindings_in(bind.take()),
@@ -172,6 +181,14 @@ impl Reader<'_> {
         };
         let mut top = translator.tree(id, tree, Board::default())?;
         translator.refuse_unbound(file.span)?;
+        if let (Some(file), Some(casting)) = (log_file, translator.log.take()) {
+            let script = casting.into_script();
+            translator
+                .reader
+                .quoted
+                .extend(script.phrases().map(|phrase| Text::new(&phrase, file.span)));
+            translator.reader.logs.insert(file.span, script.into());
+        }
         translator.finish(&mut top);
         *root = Some(top);
         Ok(node)
@@ -341,6 +358,9 @@ impl<'r> XmlTranslator<'r, '_> {
             && (self.has_define(id) || self.bindings.contains_key(&id.text))
         {
             return self.custom(element, id, self.bound_kind(id));
+        }
+        if let Some(node) = self.as_logged(element) {
+            return node;
         }
         match self.library_node(tag) {
             Some(builtin) if builtin.kind.has(Property::IncludesTree) => match element.get("ID") {

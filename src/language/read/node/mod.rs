@@ -44,6 +44,7 @@ pub struct Reader<'a> {
     pub captions: FxHashMap<Span, Caption>,
     pub maps: FxHashSet<Span>,
     pub fmus: FxHashMap<Span, Arc<OpenedFmu>>,
+    pub logs: FxHashMap<Span, Arc<crate::language::nodes::btcpp::LogScript>>,
     pub hazards: Vec<(Arc<str>, Diagnostic)>,
     /// The number of nodes that have been read from XML.
     pub xml_nodes: usize,
@@ -101,6 +102,7 @@ impl<'a> Reader<'a> {
             captions: FxHashMap::default(),
             maps: Default::default(),
             fmus: FxHashMap::default(),
+            logs: FxHashMap::default(),
             hazards: Vec::new(),
             xml_nodes: 0,
             defines: FxHashMap::default(),

@@ -139,6 +139,16 @@ impl Flattener<'_> {
         pinned
     }
 
+    /// Leaves the model's tree alone, and so needs none of the defines that are used in `replaced` units.
+    pub fn leave_tree(&mut self, replaced: impl Fn(UnitId) -> bool) {
+        self.leaves_tree = true;
+        for (scope, id) in self.design.scopes.iter().zip(0..) {
+            if scope.used.as_ref().is_some_and(|used| replaced(self.design.unit(used.unit).root)) {
+                self.written_out.insert(id);
+            }
+        }
+    }
+
     /// Whether any of the user's defines is still used.
     pub fn keeps_defines(&self) -> Result<bool> {
         let mut scopes = self.design.scopes.iter().zip(0..);

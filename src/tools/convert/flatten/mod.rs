@@ -69,6 +69,8 @@ pub struct Flattener<'a> {
     returned: FxHashSet<UnitId>,
     /// What stands for the variable of each open comprehension, by its sequence.
     loop_items: FxHashMap<NodeId, Ast>,
+    /// The tree is left to its caller, who gives its named nodes their statuses.
+    leaves_tree: bool,
 }
 
 pub fn ast(form: Written) -> Ast {
@@ -166,6 +168,7 @@ impl<'a> Flattener<'a> {
             looked_into: looked_into(design),
             returned: FxHashSet::default(),
             loop_items: FxHashMap::default(),
+            leaves_tree: false,
         }
     }
 
@@ -187,7 +190,9 @@ impl<'a> Flattener<'a> {
                 is_in_tree: unit.purpose == Purpose::Tree,
                 ..Context::default()
             };
-            if context.is_in_tree {
+            if context.is_in_tree && self.leaves_tree {
+                continue;
+            } else if context.is_in_tree {
                 self.check_tree(node, period)?;
                 // The root is a named node, and so adds its own signal.
                 self.node(node, &context)?;
@@ -205,7 +210,7 @@ impl<'a> Flattener<'a> {
             .is_some_and(|kind| kind.shows_state)
     }
 
-    fn new_name(&mut self, stem: &str) -> Text {
+    pub fn new_name(&mut self, stem: &str) -> Text {
         loop {
             let count = self.counts.entry(stem.into()).and_modify(|count| *count += 1).or_insert(1);
             let new = text(&format!("{stem}_{count}"));
@@ -311,6 +316,9 @@ impl<'a> Flattener<'a> {
             Form::Named(unit, inner) => self.named(*unit, *inner, context)?,
             Form::Restart(inner) => {
                 self.node(*inner, &Context { restarts: true, ..context.clone() })?
+            }
+            Form::Status(..) if self.leaves_tree => {
+                name(self.sources.written(design.node(node).span))
             }
             _ => {
                 let message = "a node's status has no form as a block diagram";

@@ -1,4 +1,4 @@
-//! Refuses the trees that have no form as a diagram.
+//! Refuses the trees that are no plain formula.
 
 use rustc_hash::FxHashSet;
 
@@ -16,17 +16,19 @@ impl Flattener<'_> {
                 Some(kind) => kind.name,
                 None => "this",
             };
-            let message = format!("`{kind}` is a behavior, which has no form as a block diagram");
+            let message = format!(
+                "`{kind}` is a behavior, which converts only to blocks, and not with agents"
+            );
             return Err(self.refuse(
                 node,
                 message,
-                "a diagram writes nothing and is never running, so only data nodes convert",
+                "write one agent as a model of its own, and use `--to blocks`",
             ));
         }
         if period != 1.0 {
             return Err(self.refuse(
                 root,
-                "a tree with a `period` of its own has no form as a block diagram",
+                "a tree with a `period` of its own converts only to blocks, and not with agents",
                 "give its blocks a `period` instead",
             ));
         }

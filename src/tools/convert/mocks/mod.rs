@@ -1,5 +1,6 @@
 //! Writes a model around a BehaviorTree.CPP file, with a mock for each custom node.
 
+mod log;
 mod survey;
 
 use std::path::{Path, PathBuf};
@@ -13,12 +14,22 @@ use crate::language::nodes::btcpp::builtins;
 use crate::language::read::ast::Key;
 use crate::language::read::btcpp::forest::Forest;
 use crate::runtime::sim::{Document, Error, ErrorKind, Input, Options, on_large_stack};
+pub use log::{LogTest, around_log};
 use survey::{Mock, Survey};
 
 const ABOUT_VARIABLES: &str =
     "The blackboard. Move a constant to `params`, and what the plant measures to `signals`.";
 const ABOUT_SIGNALS: &str = "What Nav2's nodes would take from ROS.";
 const ABOUT_DEFINES: &str = "Replace each MOCK with what the node does to your plant.";
+
+/// What the mocks of leaves do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mocks {
+    /// They let the tree reach its main work.
+    Helpful,
+    /// They may succeed, fail or keep running.
+    Any,
+}
 
 /// A model around XML.
 pub struct MockedModel {
@@ -38,8 +49,13 @@ impl Mock {
     }
 
     /// What it does, in words and as a node.
-    fn behavior(&self, has_own_wait: bool) -> (&'static str, String) {
+    fn behavior(&self, mocks: Mocks, has_own_wait: bool) -> (&'static str, String) {
         match &self.children()[..] {
+            // A guess from its name could make a proof false.
+            [] if mocks == Mocks::Any && self.is_declared_condition => {
+                ("succeeds or fails", "any_condition".into())
+            }
+            [] if mocks == Mocks::Any => ("succeeds, fails or keeps running", "any_action".into()),
             [] if self.is_condition && self.fails() => ("is always false", "false".into()),
             [] if self.is_condition => ("is always true", "true".into()),
             [] if self.is_instant => ("succeeds at once", "true".into()),
@@ -54,7 +70,7 @@ impl Mock {
     }
 
     /// Its entry under `define`.
-    fn text(&self, name: &str, has_own_wait: bool) -> String {
+    fn text(&self, name: &str, mocks: Mocks, has_own_wait: bool) -> String {
         let mut text = format!("  {name}:");
         if let Some(near) = nearest(name, builtins().map(|builtin| builtin.kind.name)) {
             text += &format!("  # Or is the built-in {near} meant?");
@@ -66,15 +82,15 @@ impl Mock {
         if !arguments.is_empty() {
             text += &format!("\n    args: [{}]", arguments.join(", "));
         }
-        let (does, mut node) = self.behavior(has_own_wait);
+        let (does, mut node) = self.behavior(mocks, has_own_wait);
         if self.is_guess() {
             node = format!("{{placeholder: {node}}}");
         }
         format!("{text}\n    node: {node}  # MOCK: {does}\n")
     }
 
-    fn warning(&self, name: &str) -> Option<Warning> {
-        if self.is_condition && self.is_torn {
+    fn warning(&self, name: &str, mocks: Mocks) -> Option<Warning> {
+        if self.is_condition && self.is_torn && mocks == Mocks::Helpful {
             Some(Warning::new(format!(
                 "the tree needs `{name}` true in one place and false in another, so its \
                  mock keeps it from its main work; have the define read a port"
@@ -202,12 +218,43 @@ pub fn around_xml(
     library: &[PathBuf],
     folder: &Path,
 ) -> Result<MockedModel, Error> {
+    with_mocks(path, main, library, Mocks::Helpful, folder)
+}
+
+pub fn with_mocks(
+    path: &Path,
+    main: Option<&str>,
+    library: &[PathBuf],
+    mocks: Mocks,
+    folder: &Path,
+) -> Result<MockedModel, Error> {
     on_large_stack(|| {
         let trees = Trees::load(path, main, library)?;
         let survey = Survey::of(&trees.forest, &trees.main);
+        // A search lets the inputs change on each row, so there each row is a tick.
+        let timing = if mocks == Mocks::Any { "dt: 0.1" } else { "dt: 0.01, period: 0.1" };
+        let solver = format!("{{{timing}, until: {}}}", survey.until());
+        Draft { trees: &trees, survey, mocks, solver, log: None }.model(path, folder)
+    })
+}
+
+/// What goes into a model around XML.
+struct Draft<'a> {
+    trees: &'a Trees,
+    survey: Survey<'a>,
+    mocks: Mocks,
+    solver: String,
+    /// The robot's log that the tree is to follow.
+    log: Option<&'a Path>,
+}
+
+impl Draft<'_> {
+    /// `path` is the XML's, and `folder` where the model will be kept.
+    fn model(&self, path: &Path, folder: &Path) -> Result<MockedModel, Error> {
+        let Self { trees, ref survey, mocks, ref solver, log } = *self;
         let mut defines = String::new();
         for (name, mock) in &survey.mocks {
-            defines += &mock.text(name, survey.mocks.contains_key("wait"));
+            defines += &mock.text(name, mocks, survey.mocks.contains_key("wait"));
         }
         let mut variables = String::new();
         let mut signals = String::new();
@@ -219,28 +266,31 @@ pub fn around_xml(
             }
         }
         let title = scalar(&trees.main, false);
-        let until = survey.until();
-        let model = |variables: &str, tree: String| {
-            let parts = [
-                format!("title: {title}\nsolver: {{dt: 0.01, period: 0.1, until: {until}}}\n"),
+        let model = |variables: &str, spell: &dyn Fn(&Path) -> PathBuf| {
+            let mut parts = vec![
+                format!("title: {title}\nsolver: {solver}\n"),
                 section(ABOUT_VARIABLES, "variables", variables),
                 section(ABOUT_SIGNALS, "signals", &signals),
                 section(ABOUT_DEFINES, "define", &defines),
-                tree,
+                trees.text(path, spell),
             ];
+            parts.extend(
+                log.map(|log| format!("  log: {}\n", scalar(&spell(log).to_string_lossy(), false))),
+            );
             parts.concat()
         };
 
-        let (keys, inputs) = blackboard(&model(&variables, trees.text(path, Path::to_owned)))?;
+        let (keys, inputs) = blackboard(&model(&variables, &Path::to_owned))?;
         variables += &keys;
-        let mut text = model(&variables, trees.text(path, |path| super::relative(path, folder)));
+        let mut text = model(&variables, &|path| super::relative(path, folder));
         // A key that is called `tree` hides the root.
         if !variables.lines().any(|line| line.starts_with("  tree: ")) {
             text += "plots:\n  - {status: tree}\n";
         }
-        let warnings = survey.mocks.iter().filter_map(|(name, mock)| mock.warning(name)).collect();
+        let warnings =
+            survey.mocks.iter().filter_map(|(name, mock)| mock.warning(name, mocks)).collect();
         Ok(MockedModel { text, inputs, warnings })
-    })
+    }
 }
 
 #[cfg(test)]
@@ -259,7 +309,7 @@ mod tests {
         survey
             .mocks
             .iter()
-            .map(|(name, mock)| format!("{name} {}", mock.behavior(false).0))
+            .map(|(name, mock)| format!("{name} {}", mock.behavior(Mocks::Helpful, false).0))
             .collect()
     }
 

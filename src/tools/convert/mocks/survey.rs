@@ -34,6 +34,8 @@ pub struct Mock {
     pub ports: IndexSet<String>,
     pub most_children: usize,
     pub is_condition: bool,
+    /// The XML says so, and it is no guess.
+    pub is_declared_condition: bool,
     pub is_instant: bool,
     /// It stands for a tree that is in no file.
     pub is_subtree: bool,
@@ -325,12 +327,14 @@ impl<'f> Survey<'f> {
 
     fn mock(&mut self, tag: &str, element: &Element, demand: Demand) -> &mut Mock {
         let is_condition = self.is_condition(element);
+        let sort = &self.forest.models.get(tag).unwrap_or(element).tag;
         let described = self.forest.models.get(tag).into_iter().flat_map(described_ports);
         let mock = self.mocks.entry(as_name(tag)).or_default();
         let names = ports(element).map(|port| &port.0).chain(described.map(|port| port.0));
         mock.ports.extend(names.map(|port| as_name(port.as_str())));
         mock.most_children = mock.most_children.max(element.children.len());
         mock.is_condition |= is_condition;
+        mock.is_declared_condition |= sort.as_str() == "Condition";
         mock.is_instant |= demand.at_once || tag.ends_with("Selector");
         // News such as `GoalUpdated` is the exception on a robot, wherever it is asked for.
         let wish = demand.success && !tag.contains("Updated");

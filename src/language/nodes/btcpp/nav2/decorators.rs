@@ -87,6 +87,7 @@ fn length(g: &Graph, elements: impl Iterator<Item = Term>) -> Term {
 /// Gives RUNNING, unless the node is entered, its child is running, or `is_due` holds.
 fn unless_due(n: &mut LibraryNode, is_due: Term) {
     let g = n.b.g;
+    let is_due = n.acts_in_log().unwrap_or(is_due);
     let child = n.child_status(0);
     let ticks_anyway = g.or(g.eq(n.status, IDLE), g.eq(child, RUNNING));
     n.b.jump_if(g.not(g.or(ticks_anyway, is_due)), n.ways.running);
