@@ -219,3 +219,19 @@ fn an_integrator_that_is_fed_both_early_and_late_is_one_state() {
         assert_eq!(number(&found, "delay_margin") > 1.0, is_stable);
     }
 }
+
+#[test]
+fn a_continuous_term_and_a_derivative_may_act_through_a_dead_time() {
+    let folder = Folder::with_model(
+        "solver: {dt: 1e-5}
+signals:
+  u: -4 * y - 2 * derivative(y)
+  y: integrator(integrator(transport_delay(u, 0.1)))",
+    );
+    let gain =
+        |omega: f64| -Phasor::new(4.0, 2.0 * omega) * Phasor::cis(-0.1 * omega) / (omega * omega);
+    let expected = 1.0 / gain(root(5.0, 20.0, |omega| gain(omega).im)).norm();
+    let found = margins(&folder, "--loop u");
+    assert_relative_eq!(number(&found, "gain_margin"), expected, max_relative = 1e-3);
+    assert_eq!(found["stable"], true);
+}

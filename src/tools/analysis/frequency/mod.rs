@@ -11,6 +11,7 @@ mod hessenberg;
 mod lifting;
 mod margins;
 mod network;
+mod pade;
 mod poles;
 mod response;
 mod sampling;
@@ -34,6 +35,7 @@ use cut::{SampledCut, stability_without_surplus};
 use lifting::{Frame, lifted};
 pub use margins::Margins;
 use network::{Delay, Network, Phasor, Rate};
+use pade::Approximation;
 use poles::{Poles, span};
 use response::Responder;
 use tracing::Sample;
@@ -377,6 +379,13 @@ pub fn bode(
         warnings.push(Warning::new(format!("no input reaches an output; {NO_PATH}")));
     }
 
+    let Approximation { network: continuous, highest } = pade::approximated(continuous, is_loop);
+    if frequencies.iter().any(|&omega| omega > highest) {
+        return Err(Error::input(format!(
+            "a sampled path with a continuous loop round a delay or a mean is followed only up to {} rad/s",
+            brief(highest)
+        )));
+    }
     let mut responses = Vec::new();
     for output in outputs {
         responses.extend(inputs.iter().map(|input| Channel {
@@ -387,13 +396,18 @@ pub fn bode(
         }));
     }
     let subject = if is_loop { Subject::Loop { stable: None } } else { Subject::Path };
-    let Findings { margins, period, omega } = match Frame::of(&continuous)? {
+    let Findings { margins, period, mut omega } = match Frame::of(&continuous)? {
         None => of_invariant(&continuous, subject, frequencies, &mut responses)?,
         Some(frame) if is_loop => of_sampled_loop(&continuous, frame, frequencies, &mut responses)?,
         Some(frame) => {
             of_invariant(&lifted(&continuous, frame)?, subject, frequencies, &mut responses)?
         }
     };
+    omega.retain(|&omega| omega <= highest);
+    for channel in &mut responses {
+        channel.magnitude.truncate(omega.len());
+        channel.phase.truncate(omega.len());
+    }
     let mut periods: Vec<_> =
         continuous.links.iter().filter_map(|link| link.rate()).map(Rate::period).collect();
     periods.sort_by(f64::total_cmp);

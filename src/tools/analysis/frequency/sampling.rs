@@ -61,7 +61,7 @@ struct DelayedCopy {
     window: f64,
 }
 
-/// `held` are the columns that feed the first copy.
+/// `held` are the columns that feed the first copy. No delay lies in a continuous loop.
 fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
     let mut all = vec![DelayedCopy { parent: 0, chain: Vec::new(), delay: 0.0, window: 0.0 }];
     let mut parent = 0;
@@ -72,9 +72,9 @@ fn copies(network: &Network, held: &[usize]) -> Result<Vec<DelayedCopy>> {
             if !is_reached[at] || link.is_sampled() {
                 continue;
             }
-            if chain.contains(&at) || all.len() == MOST_COPIES {
-                return Err(Diagnostic::plain(format!("a sampled path cannot be analysed with a continuous loop round a `transport_delay` or a `moving_mean`, or with over {MOST_COPIES} chains of those"))
-                    .hint("put a Padé approximation in its place, as a `transfer_function`"));
+            if all.len() == MOST_COPIES {
+                return Err(Diagnostic::plain(format!("a sampled path cannot be analysed with over {MOST_COPIES} chains of delays and means"))
+                    .hint("put Padé approximations in the place of some, as a `transfer_function`"));
             }
             let chain = [&chain[..], &[at]].concat();
             all.push(match *link {
