@@ -26,7 +26,10 @@ signals:
   lag: max(1 - t / 2, 0)
   shrinking: transport_delay(sin(t), time=lag, longest=1)
   fading: integrator(-transport_delay(fading, time=0 * t, longest=1), initial=1)
+variables: {ticked: 0}
+tree: {action: {ticked: "pid(1, kp=2, ki=0.5, track=4, tracking=t < 2)"}}
 expect:
+  - always: abs(ticked - 4 - 0.5 * max(t - 2, 0)) < 1e-9
   - always: abs(warm - 5 - 0.5 * if(t < 2, t, t - 2)) < 1e-9
   - always: abs(standby - 4 - t) < 1e-12
     to: 1.99

@@ -112,8 +112,9 @@ fn follow(
     reset.condition = g.select(is_recent, g.not(tracking), reset.condition);
     reset.to = g.select(is_recent, latest, reset.to);
 
-    let direct = g.select(tracking, track, state.value);
     let late = g.select(was_tracking.value, last.value, state.value);
+    // In a tree, the jump comes only after the tick.
+    let direct = g.select(tracking, track, g.phased(late, state.value, state.value));
     Ok(b.model.state().feedthrough(direct, late).value)
 }
 

@@ -129,9 +129,11 @@ pub fn transport_delay(b: &mut Block) -> Result<Value> {
         if length.varies {
             let present = b.model.state().feedthrough(input, g.constant(0.0));
             let is_short = g.lt(length.rows, 1.0 - ROUNDING);
-            let message = "the delay of {} is below `dt`, in a loop that has no state".to_owned();
+            let message =
+                "the delay is {} of a step, which is too short for a loop that has no state"
+                    .to_owned();
             let hint = "put a `lowpass` into the loop, or `clamp` the time";
-            b.refuse(g.and(is_short, g.not(present.is_direct)), length.time, message, hint)?;
+            b.refuse(g.and(is_short, g.not(present.is_direct)), length.rows, message, hint)?;
             // An analysis follows the link.
             let is_short = g.and(is_short, g.not(b.time.is_steady));
             let of_a_row = Shortfall { present: present.value, is_short, share: length.rows };
