@@ -32,6 +32,8 @@ def test_a_fit_and_a_search_find_the_same_rate(tmp_path):
         "results: {miss: abs(log(x) + 2)}"
     )
     assert decay.fit(tmp_path / "d.csv", "k")["params"]["k"] == pytest.approx(2)
+    (tmp_path / "cases.csv").write_text("data\nd.csv\nd.csv\n")
+    assert decay.fit(cases=tmp_path / "cases.csv", free="k")["params"]["k"] == pytest.approx(2)
     assert decay.minimize("miss", {"k": (0, 5)})["params"]["k"] == pytest.approx(2, rel=1e-4)
 
 

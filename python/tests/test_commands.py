@@ -48,6 +48,8 @@ def test_export(call, thermostat, tmp_path):
     files = model.export(tmp_path / "own", inputs="temp", params={"outside": 3})
     assert len(files) == 3
     assert all(file.read_bytes() == (tmp_path / "c" / file.name).read_bytes() for file in files)
+    header, *_ = model.export(tmp_path / "single", inputs="temp", bits=32)
+    assert "float temp;" in header.read_text()
     [fmu] = model.export(tmp_path / "t.fmu", fmi=2)
     assert b'fmiVersion="2.0"' in zipfile.ZipFile(fmu).read("modelDescription.xml")
 

@@ -22,8 +22,6 @@ const LONGEST_INLINE: usize = 100;
 /// Declarations go on in a new line after this many characters.
 const WIDEST_DECLARATION: usize = 100;
 
-/// These tell apart temporaries that would have one name.
-const ORDINALS: [&str; 4] = ["", "second", "third", "fourth"];
 /// A temporary must not hide a function, a table or the index of a state, whose names start so.
 const STARTS_OF_GLOBALS: [&str; 4] = ["do_", "part_", "table_of_", "STATE_"];
 
@@ -181,9 +179,10 @@ impl<'a> Draft<'a> {
         } else if ty == CType::Count {
             word = "count";
         }
-        let wish = self
-            .signal_in(register, ty)
-            .unwrap_or_else(|| format!("{} {word}", self.model.name_of(origin)));
+        let wish = self.signal_in(register, ty).unwrap_or_else(|| {
+            let node = self.model.name_of(origin);
+            format!("{} {word}", node.strip_suffix(&format!(" {word}")).unwrap_or(&node))
+        });
         let others = self.temporaries.entry((ty, wish.clone())).or_default();
         if let Some(free) = others.iter_mut().find(|other| other.last_read < self.written_up_to) {
             free.last_read = last_read;
@@ -191,7 +190,7 @@ impl<'a> Draft<'a> {
         }
         let is_clear = !STARTS_OF_GLOBALS.iter().any(|start| identifier(&wish).starts_with(start));
         let wish = if is_clear { wish } else { format!("the {wish}") };
-        let name = self.names.first_free(&ORDINALS.map(|ordinal| format!("{ordinal} {wish}")));
+        let name = self.names.in_turn("", &wish);
         others.push(Temporary { name: name.clone(), last_read });
         name
     }

@@ -296,6 +296,10 @@ impl Arithmetic {
         match (domain, op) {
             (CType::Wide, _) => self.wide(op, a, b),
             (CType::Count, Binary::Add) if b.constant == Some(0.0) => a.clone(),
+            // This tests whether a count is whole, which compilers would warn of.
+            (CType::Count, Binary::Equal | Binary::NotEqual) if a.text == b.text => {
+                CExpression::constant(f64::from(op == Binary::Equal))
+            }
             (CType::Count, Binary::Min) => self.helped("count_minimum", domain, &[a, b]),
             (CType::Count, Binary::Max) => self.helped("count_maximum", domain, &[a, b]),
             _ => self.plain(op, a, b),
@@ -373,6 +377,7 @@ impl Arithmetic {
         let [then, otherwise] = arms.map(|arm| self.converted(arm, ty));
         // The IR writes `and` and `or` as choices.
         match (ty, then.constant, otherwise.constant) {
+            (CType::Truth, Some(1.0), Some(0.0)) => test,
             (CType::Truth, None, Some(0.0)) => CExpression::logical(&test, "&&", &then),
             (CType::Truth, None, Some(_)) => CExpression::logical(&test.negated(), "||", &then),
             (CType::Truth, Some(0.0), None) => {

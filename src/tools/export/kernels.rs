@@ -99,8 +99,10 @@ impl FunctionWriter<'_> {
 
     fn solve(&mut self, solve: &Solve) -> Result<String> {
         self.uses_newton = true;
-        let residuals = self.function(solve.compute_residuals)?.name;
-        let slopes = self.function(solve.compute_jacobian)?.name;
+        let residuals =
+            self.function_of_equations(solve.compute_residuals, solve.origin, "residuals")?.name;
+        let slopes =
+            self.function_of_equations(solve.compute_jacobian, solve.origin, "slopes")?.name;
         let fallback = self.fallback_pointer(solve.fallback);
         let status = self.layout.element(solve.status, "i");
         let first = self.layout.scalar(solve.unknowns[0]);

@@ -205,10 +205,11 @@ impl<'a> StructLayout<'a> {
             let place = program.place(slot);
             // A state that the outputs do not need has no place.
             if place.len > 0 && place.offset < program.vectors.len {
-                let index = indices.first_free(&[
-                    format!("STATE_{name}"),
-                    format!("STATE_{}", self.model.name_of(self.model.graph.info(slot).origin)),
-                ]);
+                // The states within a built-in block only have numbers in the model.
+                let origin = self.model.graph.info(slot).origin;
+                let title =
+                    if name.contains('#') { self.model.name_of(origin) } else { name.clone() };
+                let index = indices.in_turn("STATE", &title);
                 states.push((place.offset, State { name, index, len: place.agents }));
             }
         }

@@ -102,6 +102,13 @@ impl Identifiers {
         Self { taken: taken.into_iter().collect(), ..Self::default() }
     }
 
+    /// A name, after an ordinal if others have taken it.
+    pub fn in_turn(&mut self, prefix: &str, text: &str) -> String {
+        self.first_free(
+            &["", "second", "third", "fourth"].map(|ordinal| format!("{prefix} {ordinal} {text}")),
+        )
+    }
+
     /// The first of some names that is free, or else the first with a number.
     pub fn first_free(&mut self, candidates: &[String]) -> String {
         let free = candidates.iter().find(|text| !self.taken.contains(&identifier(text)));

@@ -366,15 +366,30 @@ impl<'a> FunctionWriter<'a> {
 
     /// Writes a procedure and all that it calls, once.
     pub fn function(&mut self, id: ProcedureId) -> Result<CFunction> {
-        self.write(id, None)
+        self.write(id, None, None)
     }
 
     /// The same for a procedure that is run for each of `len` elements.
     pub fn loop_function(&mut self, id: ProcedureId, len: usize) -> Result<CFunction> {
-        self.write(id, Some(len))
+        self.write(id, Some(len), None)
     }
 
-    fn write(&mut self, id: ProcedureId, loop_len: Option<usize>) -> Result<CFunction> {
+    /// The same for one that gives Newton's method the `what` of a node's equations.
+    pub fn function_of_equations(
+        &mut self,
+        id: ProcedureId,
+        origin: Origin,
+        what: &'static str,
+    ) -> Result<CFunction> {
+        self.write(id, None, Some((origin, what)))
+    }
+
+    fn write(
+        &mut self,
+        id: ProcedureId,
+        loop_len: Option<usize>,
+        subject: Option<(Origin, &str)>,
+    ) -> Result<CFunction> {
         if let Some(written) = self.written.get(&id) {
             return Ok(written.clone());
         }
@@ -395,9 +410,9 @@ impl<'a> FunctionWriter<'a> {
             line.retarget(|label| positions[procedure.labels[label]]);
         }
 
-        let (name, purpose) = self.name_and_purpose(procedure);
+        let (name, purpose) = self.name_and_purpose(procedure, subject);
         let function = CFunction {
-            name: self.names.new_name(&name),
+            name,
             can_fail: draft.can_fail,
             takes_element: loop_len.is_none() && (draft.reads_element || draft.passes_element),
         };
@@ -407,18 +422,23 @@ impl<'a> FunctionWriter<'a> {
         Ok(function)
     }
 
-    /// A procedure that is no entry point is named after the first slot that it writes.
-    fn name_and_purpose(&self, procedure: &Procedure) -> (String, String) {
+    /// A procedure that is no entry point is named after its `subject`, or else after the first slot that it writes.
+    fn name_and_purpose(
+        &mut self,
+        procedure: &Procedure,
+        subject: Option<(Origin, &str)>,
+    ) -> (String, String) {
         if let Some(name) = procedure.name {
-            return (format!("do_{name}"), purpose_of(name).to_owned());
+            return (self.names.in_turn("do", name), purpose_of(name).to_owned());
         }
-        let origin = procedure.code.iter().find_map(|instruction| match instruction {
+        let stored = |instruction: &Instruction| match instruction {
             Instruction::Store(slot, _) => Some(self.model.graph.info(*slot).origin),
             _ => None,
-        });
-        let origin = origin.unwrap_or(Origin::NONE);
+        };
+        let first = procedure.code.iter().filter_map(stored).find(|&origin| origin != Origin::NONE);
+        let (origin, what) = subject.unwrap_or((first.unwrap_or(Origin::NONE), ""));
         let name: String = self.model.name_of(origin).chars().take(LONGEST_NAME).collect();
-        (format!("part_{name}"), self.model.source_of(origin))
+        (self.names.in_turn("part", &format!("{name} {what}")), self.model.source_of(origin))
     }
 }
 
