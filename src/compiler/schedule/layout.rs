@@ -15,6 +15,7 @@ const CELLS_IN_A_LINE: usize = 8;
 const SHORTEST_ALIGNED: usize = 32;
 
 /// A slot of the model that no code names, and that lies in one cell of a column.
+#[derive(Clone, Copy)]
 pub struct Alias {
     pub slot: Slot,
     pub column: Slot,

@@ -151,7 +151,6 @@ pub struct System<'a> {
     pub order: Vec<usize>,
     /// Slots that a client reads or writes from outside, and that must so have a place.
     pub kept: Vec<Slot>,
-    aliases: Vec<Alias>,
     pub last_row: f64,
     /// The model names its method, and so asks for just what that method sees of [`peaks`].
     pub is_method_named: bool,
@@ -180,6 +179,8 @@ pub struct Interface {
     pub paused: Slot,
     /// Where each shown value is left.
     pub shown: Vec<Slot>,
+    /// Those of these slots that lie in a column, in rising order.
+    aliases: Vec<Alias>,
     /// When each of those is up to date without [`EntryPoint::Outputs`].
     pub freshness: Vec<Freshness>,
     /// Where a host writes: the slots that follow from the params and the seed alone.
@@ -196,6 +197,16 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// The slot that the code leaves a shown value in, and which of its cells that is.
+    #[cfg(feature = "cli")]
+    pub fn holder_of(&self, shown: usize) -> (Slot, usize) {
+        let slot = self.shown[shown];
+        match self.aliases.binary_search_by_key(&slot, |alias| alias.slot) {
+            Ok(at) => (self.aliases[at].column, self.aliases[at].index),
+            Err(_) => (slot, 0),
+        }
+    }
+
     /// `None` if it does nothing, or no client has asked for it.
     pub fn procedure(&self, entry: EntryPoint) -> Option<ProcedureId> {
         self.procedures[entry as usize]
@@ -273,7 +284,6 @@ impl<'a> System<'a> {
                 .collect(),
             order: like_beside_like(g, &model.continuous.states),
             kept: [&holders[..], &model.given, &[row, stop, paused]].concat(),
-            aliases,
             last_row: recorded.settings.last_row,
             is_method_named: true,
             agent_groups: recorded.observables.len().saturating_sub(1),
@@ -292,6 +302,7 @@ impl<'a> System<'a> {
                 stop,
                 paused,
                 shown,
+                aliases,
                 freshness,
                 constants: Vec::new(),
                 held,
@@ -480,7 +491,7 @@ impl<'a> System<'a> {
 
     /// Makes the program, with `start` and all entry points that were asked for.
     pub fn link(self) -> Result<(Interface, Program)> {
-        let Self { g, model, code, rates, order, kept, aliases, vectors, mut interface, .. } = self;
+        let Self { g, model, code, rates, order, kept, vectors, mut interface, .. } = self;
         let layout = MemoryLayout {
             states: order
                 .iter()
@@ -488,7 +499,7 @@ impl<'a> System<'a> {
                 .collect(),
             rates: order.iter().map(|&at| rates[at]).collect(),
             kept,
-            aliases,
+            aliases: interface.aliases.clone(),
             vectors,
             site: model.site.clone(),
         };

@@ -401,7 +401,10 @@ pub fn compile(
         )));
     }
 
-    let cell = |output: &Output| Cell { slot: system.shown[output.shown], element: output.element };
+    let cell = |output: &Output| {
+        let (slot, index) = system.holder_of(output.shown);
+        Cell { slot, element: output.element + index }
+    };
     let model = CutModel {
         shown: selected.iter().map(cell).collect(),
         sources: document.sources,
