@@ -394,3 +394,32 @@ test("a half window has the controls beside the drawings, and its dialogs are ac
   await bench.page.waitForSelector("dialog[open]");
   await assertAccessible();
 });
+
+test("a new tag in a model's XML gets a define, and both are undone together", async () => {
+  const model = "define:\n  Drive: {node: 1}\n  Knock: {node: 1}\ntree: {xml: t.xml}\n";
+  const bench = await open({ "m.yaml": model, "t.xml": XML });
+  await bench.choose(bench.node("Knock"));
+  await bench.press("a");
+  await bench.answer("Add after Knock", "Wave");
+  await bench.has(/Wave:\s+\{?node: \{wait: 1\}/);
+  assert.ok(await bench.node("Wave").isVisible());
+  await bench.button("Undo");
+  await bench.has(model);
+  assert.equal(readFileSync(bench.path.replace("m.yaml", "t.xml"), "utf8"), XML);
+});
+
+test("a new block moves no other one against its neighbours", async () => {
+  const bench = await open({ "m.yaml": readFileSync(project("models/dc_motor.yaml")) });
+  const places = () =>
+    bench.page.$$eval("#diagram [data-label] > rect", (all) => {
+      const boxes = all.slice(0, 5).map((rect) => rect.getBBox());
+      return boxes.map(({ x, y }) => [Math.round(x - boxes[0].x), Math.round(y - boxes[0].y)]);
+    });
+  const before = await places();
+  await bench.button("Add", "#diagram-tools");
+  await bench.answer("Add a block", "2 * speed");
+  await bench.answer("Name its signal", "twice");
+  await bench.card("twice").waitFor();
+  const moves = (await places()).map(([x, y], at) => Math.hypot(x - before[at][0], y - before[at][1]));
+  assert.ok(Math.max(...moves) < 40, String(moves));
+});

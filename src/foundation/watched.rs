@@ -20,10 +20,13 @@ fn stamp(path: &Path) -> Stamp {
 pub struct Watched(BTreeMap<PathBuf, Stamp>);
 
 impl Watched {
-    pub fn add(&mut self, paths: &[PathBuf]) {
+    /// Returns whether any of them is new.
+    pub fn add(&mut self, paths: &[PathBuf]) -> bool {
+        let known = self.0.len();
         for path in paths {
             self.0.entry(path.clone()).or_insert_with(|| stamp(path));
         }
+        self.0.len() > known
     }
 
     pub fn changed(&self) -> impl Iterator<Item = &PathBuf> {

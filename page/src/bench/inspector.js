@@ -138,7 +138,8 @@ function showFields(entries) {
 function titleOf() {
   const { choice, inspection } = bench;
   const name = choice?.card?.name ?? choice?.item?.label ?? choice?.address?.path.join(" ");
-  return [name, inspection?.ty].filter(Boolean).join(" · ");
+  const type = choice?.item ? null : inspection?.ty;
+  return type ? `${name}: ${type}` : `${name}`;
 }
 
 function show() {

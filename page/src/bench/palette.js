@@ -23,7 +23,7 @@ const USES = {
  * @param {string} title
  * @param {import("page/bench/server.js").Address} near
  * @param {keyof typeof USES} use
- * @returns {Promise<{name: string, template: string} | null>}
+ * @returns {Promise<{name: string, section?: string, template: string} | null>}
  */
 export async function pickKind(title, near, use) {
   const { fits } = USES[use];

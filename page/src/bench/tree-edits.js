@@ -2,7 +2,7 @@
 
 import { askFor, freeName, pick } from "page/bench/dialog.js";
 import { editChoice } from "page/bench/inspector.js";
-import { bench, change, choose } from "page/bench/model.js";
+import { bench, change, choose, isOwnModel } from "page/bench/model.js";
 import { pickKind } from "page/bench/palette.js";
 import { above, below, isWithin, isXml } from "page/bench/server.js";
 
@@ -86,10 +86,26 @@ async function place({ into, index, owner, first }, edit) {
   return askFor("Name the state", "name", commit, { text });
 }
 
+/**
+ * A model cannot read XML with a tag that it does not know. So a new one gets a mock among its defines.
+ * @param {{section?: string, template: string}} kind
+ * @param {Address} near
+ * @returns {Edit[]}
+ */
+function bindingFor({ section, template }, near) {
+  const isKnown = section !== undefined && section !== "Described";
+  const key = /^<?(\w+)/.exec(template)?.[1];
+  if (isKnown || !key || !isXml(near) || !isOwnModel()) return [];
+  const into = { file: String(bench.document?.model), path: ["define"] };
+  return [{ edit: "insert", into, key, value: "node: {wait: 1}" }];
+}
+
 /** @type {(title: string, spot: Spot) => Promise<void>} */
 async function add(title, spot) {
   const kind = await pickKind(title, spot.into, "node");
-  if (kind && (await place(spot, { edit: "insert", value: kind.template }))) editChoice(true);
+  if (!kind) return;
+  const first = [...bindingFor(kind, spot.into), ...spot.first];
+  if (await place({ ...spot, first }, { edit: "insert", value: kind.template })) editChoice(true);
 }
 
 async function addRoot() {
@@ -158,7 +174,10 @@ function remove(item) {
   const orphans = item.state === null ? [] : orphansOf(item);
   // What is chosen next must not be what is going, in case the key is held.
   const chosen = choose(parent ? { address: parent.address, item: parent } : null);
-  const edits = [...orphans, { edit: "remove", at: item.address }];
+  // A tree of XML cannot be empty.
+  const isXmlRoot = isXml(item.address) && item.address.path.length === 2;
+  const removal = isXmlRoot ? { edit: "set", value: "AlwaysSuccess" } : { edit: "remove" };
+  const edits = [...orphans, { ...removal, at: item.address }];
   return Promise.all([chosen, change(edits, { chooses: false })]);
 }
 

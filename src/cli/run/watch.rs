@@ -31,7 +31,7 @@ pub fn main(arguments: &Arguments) -> ExitStatus {
         match &loaded {
             Ok(model) => watched.add(&model.inputs()),
             Err(error) => watched.add(error.files()),
-        }
+        };
         let saved = std::thread::scope(|scope| {
             let watcher = scope.spawn(|| wait_for_change(&watched, &options.interrupt));
             if let Err(error) = loaded.and_then(|model| simulate(arguments, &model)) {

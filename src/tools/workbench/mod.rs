@@ -65,7 +65,12 @@ impl Workbench {
     pub fn serve_until(self, interrupt: &AtomicBool) -> Vec<UnsavedText> {
         let mut watched = Watched::default();
         while !interrupt.load(Ordering::Relaxed) {
-            watched.add(locked(&self.session).inputs());
+            let mut session = locked(&self.session);
+            if watched.add(session.inputs()) {
+                // One of them may have been saved since it was read.
+                session.notice(&[]);
+            }
+            drop(session);
             std::thread::sleep(POLL);
             let changed: Vec<_> = watched.changed().cloned().collect();
             watched.settle();

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Painter;
 use crate::language::design::Form;
-use crate::language::nodes::Role;
+use crate::language::nodes::{NodeId, Role};
 use crate::language::outline::{Nature, OutlineItem};
 use crate::tools::service::Address;
 
@@ -26,7 +26,7 @@ pub struct Tree {
 #[serde(rename_all = "camelCase")]
 enum Room {
     Nothing,
-    /// The one child that it lacks, or perhaps more, if it has an error.
+    /// A child that it lacks.
     Child,
     Children,
     /// Children with names.
@@ -97,23 +97,33 @@ fn folded_at_first(outline: &[OutlineItem], child_counts: &[usize]) -> Vec<bool>
 }
 
 impl Painter<'_> {
-    fn room(&self, outlined: &OutlineItem, child_count: usize) -> Room {
+    /// A node that lacks its children is broken, and only its text tells of which kind it is.
+    fn lacks_child(&self, node: NodeId) -> Option<bool> {
+        let analysis = &self.session.analysis;
+        let node = self.sketcher.design.node(node);
+        if !matches!(node.form, Form::Broken) {
+            return None;
+        }
+        let address = self.address(node.span)?;
+        let name = analysis.inspect(&address)?.kind?;
+        Some(analysis.palette(&address.file).iter().any(|kind| kind.name == name && kind.takes_children))
+    }
+
+    fn room(&self, outlined: &OutlineItem) -> Room {
         let design = self.sketcher.design;
-        let kind = design.kind(outlined.node);
-        let takes =
-            |role| kind.is_some_and(|kind| kind.params.iter().any(|param| param.role == role));
-        let takes_one = kind.is_some_and(|kind| kind.takes_one_child);
+        let Some(kind) = design.kind(outlined.node) else {
+            let lacks_child = self.lacks_child(outlined.node) == Some(true);
+            return if lacks_child { Room::Child } else { Room::Nothing };
+        };
+        let takes = |role| kind.params.iter().any(|param| param.role == role);
+        // Every node of XML has a list of children, however many it may have.
+        let is_open = !kind.is_of_library || (outlined.nature == Nature::Control && !kind.takes_one_child);
         if takes(Role::States) {
             Room::States
         } else if takes(Role::Cases) {
             Room::Cases
-        } else if takes(Role::Children) && outlined.nature == Nature::Control && !takes_one
-            || takes(Role::Children) && !design.is_of_library(outlined.node)
-            || takes(Role::Inputs) && outlined.is_block
-        {
+        } else if (takes(Role::Children) && is_open) || (takes(Role::Inputs) && outlined.is_block) {
             Room::Children
-        } else if child_count == 0 && matches!(design.node(outlined.node).form, Form::Broken) {
-            Room::Child
         } else {
             Room::Nothing
         }
@@ -152,7 +162,7 @@ impl Painter<'_> {
                 depth: outlined.depth,
                 is_transition: false,
                 ends: Vec::new(),
-                room: self.room(outlined, child_counts[lane]),
+                room: self.room(outlined),
                 is_folded,
             });
             for (number, arrow) in self.sketcher.outliner().arrows(outlined.node).iter().enumerate()

@@ -2,6 +2,7 @@
 
 mod paced;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -197,7 +198,10 @@ impl Runner {
         let (orders, waiting) = channel::<Order>();
         std::thread::spawn(move || {
             for order in waiting.iter().filter(|order| !order.is_cancelled()) {
-                if let Err(error) = order.carry_out(&feed)
+                // A defect that one model brings out must not end the runs of all later ones.
+                let outcome = catch_unwind(AssertUnwindSafe(|| order.carry_out(&feed)));
+                let defect = |_| Err(Error::input("blocktree has a defect; its terminal tells more"));
+                if let Err(error) = outcome.unwrap_or_else(defect)
                     && !order.is_cancelled()
                 {
                     order.tell(&feed, Some(&error), Vec::new());
