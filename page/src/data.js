@@ -59,15 +59,38 @@ export function runOf(contents, bytes, serial) {
 
 /** @type {Cast} */
 const NOBODY = {
-  ...{ name: null, agents: [0], feedCount: 0, period: 1, active: null, place: null },
-  ...{ values: [], nodes: [], diagram: null },
+  name: null,
+  agents: [0],
+  feedCount: 0,
+  period: 1,
+  active: null,
+  place: null,
+  values: [],
+  nodes: [],
+  diagram: null,
 };
 
 /** @type {Contents} */
 const NO_ROWS = {
-  ...{ title: "", step: [1, 1], firstRow: 0, lastRow: 0, endRow: 0, isFinished: false, stride: 1 },
-  ...{ closeRows: [], lastReasonRow: 0, notices: [], statuses: [], symbols: [], casts: [NOBODY] },
-  ...{ panels: [], lines: [], failures: [], checks: [], results: [], warnings: [] },
+  title: "",
+  step: [1, 1],
+  firstRow: 0,
+  lastRow: 0,
+  endRow: 0,
+  isFinished: false,
+  stride: 1,
+  closeRows: [],
+  lastReasonRow: 0,
+  notices: [],
+  statuses: [],
+  symbols: [],
+  casts: [NOBODY],
+  panels: [],
+  lines: [],
+  failures: [],
+  checks: [],
+  results: [],
+  warnings: [],
   site: { walls: [], doors: [], shut: null, floor: null, areas: [] },
 };
 

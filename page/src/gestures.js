@@ -6,7 +6,7 @@ import { onKeys } from "page/dom.js";
 export const DRAG_PIXELS = 5;
 /** The factor for one pixel of the wheel. */
 export const WHEEL_ZOOM = 1.003;
-const ZOOM_STEP = 1.5;
+export const ZOOM_STEP = 1.5;
 const PAN_PIXELS = 40;
 
 /**

@@ -2,6 +2,8 @@
 
 import { keptRow, lengthOf, run, timeOf, track } from "page/data.js";
 import { byId, make, onKeys, setText, whenChanged } from "page/dom.js";
+import { ZOOM_STEP } from "page/gestures.js";
+import { zoomBy } from "page/plots/zoom.js";
 import { cast, follow, state, update } from "page/state.js";
 import { brief } from "page/text.js";
 
@@ -87,6 +89,9 @@ function onKey(event) {
     ArrowRight: () => step(1, count),
     Home: () => update({ row: 0 }),
     End: () => update({ row: run.lastRow }),
+    "+": () => zoomBy(ZOOM_STEP),
+    "-": () => zoomBy(1 / ZOOM_STEP),
+    0: () => update({ zoom: null }),
   });
 }
 

@@ -78,6 +78,9 @@ test("keys and buttons step and play", async () => {
   assert.equal(await page.textContent("#play"), "Play");
   await page.keyboard.press("End");
   assert.equal(await row(page), 400);
+  await page.keyboard.press("+");
+  const zoom = await page.evaluate(async () => (await import("page/state.js")).state.zoom);
+  assert.deepEqual(zoom.map(Math.round), [133, 400]);
 });
 
 test("a node shows its source and history, and a subtree folds", async () => {

@@ -141,6 +141,19 @@ test("a change from another editor appears, and is not undone", async () => {
   assert.ok(await bench.card("y").isVisible());
 });
 
+test("a gesture that another editor overtakes is not made", async () => {
+  const bench = await open({ "m.yaml": STEPS });
+  const theirs = STEPS.replace("    # First", "    - wait: 7\n    # First");
+  const target = await bench.across(bench.node("selector"), 0.5);
+  await bench.drag(bench.node("wait 2"), async () => {
+    writeFileSync(bench.path, theirs);
+    await bench.page.waitForSelector("body[aria-busy=true]");
+    return target;
+  });
+  await bench.shows("#toast", /changed elsewhere/);
+  assert.equal(bench.text, theirs);
+});
+
 test("a save that fails is shown, and can be made again", async () => {
   const bench = await open({ "m.yaml": RAMP });
   chmodSync(bench.path, 0o444);
@@ -420,6 +433,8 @@ test("a new block moves no other one against its neighbours", async () => {
   await bench.answer("Add a block", "2 * speed");
   await bench.answer("Name its signal", "twice");
   await bench.card("twice").waitFor();
-  const moves = (await places()).map(([x, y], at) => Math.hypot(x - before[at][0], y - before[at][1]));
+  const moves = (await places()).map(([x, y], at) =>
+    Math.hypot(x - before[at][0], y - before[at][1]),
+  );
   assert.ok(Math.max(...moves) < 40, String(moves));
 });

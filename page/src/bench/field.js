@@ -88,6 +88,8 @@ export class Field {
   address = null;
   /** @type {Completions | null} */
   completions = null;
+  /** The text that is on its way to the file. @type {string | undefined} */
+  submitted = undefined;
 
   /**
    * @param {string} label
@@ -151,7 +153,6 @@ export class Field {
   async submit() {
     const text = this.input.value.trim();
     if (!this.isDirty || text === this.submitted) return;
-    /** The text that is on its way to the file. @type {string | undefined} */
     this.submitted = text;
     try {
       await this.commit(text);

@@ -65,12 +65,10 @@ function entriesOf({ address, source, settings }) {
   const isEntry = NAMED.includes(String(address.path.at(-2)));
   if (state || isEntry) {
     entries.push({
-      ...{
-        label: state ? "state" : "name",
-        address,
-        text: String(address.path.at(-1)),
-        isName: true,
-      },
+      label: state ? "state" : "name",
+      address,
+      text: String(address.path.at(-1)),
+      isName: true,
       commit: (name) => change([{ edit: "rename", at: address, name }]),
     });
   }
@@ -81,7 +79,9 @@ function entriesOf({ address, source, settings }) {
   const isNode = !isXml(address) && settings.some((setting) => setting.is_option);
   if (isNode && !settings.some((setting) => setting.holds_children)) {
     entries.push({
-      ...{ label: isValue ? "value" : "formula", address, text: source },
+      label: isValue ? "value" : "formula",
+      address,
+      text: source,
       isRare: own.some((setting) => !setting.is_option),
       commit: (value) => change([{ edit: "set", at: address, value }], { chooses: false }),
     });
@@ -128,6 +128,9 @@ function showFields(entries) {
     );
     return field.element;
   };
+  // A field that goes away must not write to an address that may be another node's by now.
+  const commitsNothing = () => Promise.resolve();
+  for (const field of fields.earlier.values()) field.commit = commitsNothing;
   const rare = entries.filter(({ isRare }) => isRare);
   arrange(byId("fields"), entries.filter(({ isRare }) => !isRare).map(elementFor));
   arrange(byId("option-fields"), rare.map(elementFor));

@@ -47,8 +47,8 @@ export const bench = {
 
 /** The latest revision that the user has seen, or has made. */
 let knownRevision = 0;
-/** Whether the choice's address is that of the latest text. If not, it is found again by its name. */
-let isAddressCurrent = true;
+/** How often the text has changed in another way than by an edit of this page. */
+let changesElsewhere = 0;
 /** @type {Promise<unknown>} */
 let queue = Promise.resolve();
 let toastTimer = 0;
@@ -79,13 +79,14 @@ export function inTurn(task) {
 /**
  * The same thing in the drawings as they now are.
  * @param {Choice} old
+ * @param {boolean} mayHaveMoved Its address may be another node's by now, so its name goes first.
  * @returns {Choice | null}
  */
-function findAgain(old) {
+function findAgain(old, mayHaveMoved) {
   const { items } = bench.drawn.tree;
   const { cards, inside } = bench.drawn.diagram;
   const namesake = items.find(({ key }) => key === old.item?.key);
-  const isThere = namesake && (!isAddressCurrent || isSame(namesake.address, old.address));
+  const isThere = namesake && (mayHaveMoved || isSame(namesake.address, old.address));
   const item = isThere ? namesake : items.find(({ address }) => isSame(address, old.address));
   if (item && !old.card) return { address: item.address, item };
   const card =
@@ -105,16 +106,22 @@ async function inspect() {
 
 /** A press on a node ends the typing in a field. That node must still be there when the press ends. */
 let released = Promise.resolve();
-addEventListener(
-  "pointerdown",
-  () => {
-    released = new Promise((done) => {
-      for (const type of ["pointerup", "pointercancel", "contextmenu", "keydown", "change"])
-        addEventListener(type, () => setTimeout(done), { once: true });
-    });
-  },
-  true,
-);
+addEventListener("pointerdown", holdPicture, { capture: true });
+
+/** @param {PointerEvent} down */
+function holdPicture({ target }) {
+  if (!(target instanceof Element && target.closest(".stage, #lists"))) return;
+  released = new Promise((done) => {
+    for (const type of ["pointerup", "pointercancel", "contextmenu"])
+      addEventListener(type, () => setTimeout(done), { once: true });
+  });
+}
+
+/** A gesture that is under way holds addresses, which may now be those of other nodes. */
+function dropGestures() {
+  changesElsewhere++;
+  document.querySelector("dialog[open]")?.dispatchEvent(new Event("cancel"));
+}
 
 async function look() {
   await released;
@@ -124,12 +131,12 @@ async function look() {
   bench.home = home;
   // Without a drawing and without an error, the model is empty.
   if (drawn || bench.document?.problems.length === 0) {
-    if (revision > knownRevision) isAddressCurrent = false;
+    const isChangedElsewhere = revision > knownRevision;
+    if (isChangedElsewhere) dropGestures();
     knownRevision = revision;
     Object.assign(bench, { revision, drawn: drawn ?? BLANK });
     bench.inside = bench.drawn.diagram.inside;
-    bench.choice &&= findAgain(bench.choice);
-    isAddressCurrent = true;
+    bench.choice &&= findAgain(bench.choice, isChangedElsewhere);
   }
   await inspect();
   update();
@@ -155,8 +162,11 @@ export function choose(choice) {
  *   `kept` are the params whose trial they end.
  */
 export function change(edits, { chooses = true, kept = [] } = {}) {
+  const changesBefore = changesElsewhere;
   return inTurn(async () => {
-    const { revision, selects } = await ask("edit", { revision: knownRevision, edits, kept });
+    // The server refuses an edit of any revision but its latest.
+    const seen = changesElsewhere === changesBefore ? knownRevision : 0;
+    const { revision, selects } = await ask("edit", { revision: seen, edits, kept });
     knownRevision = revision;
     byId("toast").hidden = true;
     if (chooses) bench.choice = selects && { address: selects };

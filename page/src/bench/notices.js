@@ -83,7 +83,11 @@ function onKey(event) {
   const key = event.key.toLowerCase();
   if (!(event.ctrlKey || event.metaKey) || !["z", "y"].includes(key)) return;
   // Text that is being typed has an undo of its own.
-  if (event.target instanceof Element && event.target.matches(".dirty, dialog *, #find")) return;
+  if (
+    event.target instanceof Element &&
+    event.target.matches(".dirty, .on-trial > input, dialog *, #find")
+  )
+    return;
   event.preventDefault();
   retrace(key === "y" || event.shiftKey ? "redo" : "undo");
 }

@@ -6,11 +6,9 @@ import { ask, isXml } from "page/bench/server.js";
 /** @typedef {import("page/bench/server.js").Kind} Kind */
 
 /** These come first, since most models are made of them. */
-const COMMON = [
-  ...["sequence", "selector", "action", "wait", "set", "parallel", "machine", "guard", "repeat"],
-  ...["integrator", "gain", "adder", "step", "sine", "pid", "lowpass", "clamp", "delay"],
-  ...["Sequence", "Fallback", "ReactiveSequence", "Inverter", "RetryUntilSuccessful"],
-];
+const COMMON = `sequence selector action wait set parallel machine guard repeat
+  integrator gain adder step sine pid lowpass clamp delay
+  Sequence Fallback ReactiveSequence Inverter RetryUntilSuccessful`.split(/\s+/);
 
 /** What each use offers, and what it makes of any other text. */
 const USES = {

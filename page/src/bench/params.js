@@ -83,6 +83,8 @@ function rangeAround(value, isWhole) {
 }
 
 class Row {
+  /** Its value is on the way into the file. */
+  isKeeping = false;
   field = make("input", "");
   slider = Object.assign(make("input", ""), { type: "range" });
 
@@ -124,7 +126,7 @@ class Row {
   tryOut(typed) {
     const text = typed.trim();
     const trial = text === "" || text === this.entry.text ? null : text;
-    if (trial === (trials[this.entry.name] ?? null)) return;
+    if (this.isKeeping || trial === (trials[this.entry.name] ?? null)) return;
     forTrial(this.entry.name, trial);
     sendTrials();
     this.show(this.entry);

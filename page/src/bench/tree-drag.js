@@ -3,11 +3,12 @@
 import { onDrag } from "page/bench/drag.js";
 import { boxOf, shape } from "page/bench/marks.js";
 import { bench, tell } from "page/bench/model.js";
-import { addTransition, canGo, editable, move, spotAt } from "page/bench/tree-edits.js";
+import { addTransition, move } from "page/bench/tree-edits.js";
+import { canGo, editable, spotAt } from "page/bench/tree-spots.js";
 
 /**
- * @typedef {import("page/bench/tree-edits.js").Item} Item
- * @typedef {import("page/bench/tree-edits.js").Side} Side
+ * @typedef {import("page/bench/tree-spots.js").Item} Item
+ * @typedef {import("page/bench/tree-spots.js").Side} Side
  * @typedef {{side: Side, act: () => Promise<unknown>}} Drop
  */
 

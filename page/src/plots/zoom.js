@@ -28,6 +28,14 @@ function zoomTo(ends) {
 }
 
 /**
+ * @param {number} factor
+ * @param {number} [middle] The row that stays in its place.
+ */
+export function zoomBy(factor, middle = state.row) {
+  zoomTo(view().map((row) => middle + (row - middle) / factor));
+}
+
+/**
  * A click moves the cursor; a drag, or the wheel with Ctrl, zooms.
  * @param {HTMLElement} area
  * @param {(pixel: number) => number} rowAt
@@ -43,8 +51,7 @@ export function listen(area, rowAt) {
   area.onwheel = (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
-    const middle = rowAt(pixelOf(event));
-    zoomTo(view().map((row) => middle + (row - middle) * WHEEL_ZOOM ** event.deltaY));
+    zoomBy(WHEEL_ZOOM ** -event.deltaY, rowAt(pixelOf(event)));
   };
   area.onpointerdown = (down) => {
     const drag = area.appendChild(make("div", "drag"));

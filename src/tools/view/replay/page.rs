@@ -74,6 +74,7 @@ const WORKBENCH: PageSources = sources![
     "bench/style.css",
     "bench/tree-drag.js",
     "bench/tree-edits.js",
+    "bench/tree-spots.js",
     "bench/tree.js",
     "feed.js",
 ];
