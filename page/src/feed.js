@@ -36,9 +36,9 @@ async function next(after) {
 }
 
 /** @param {Record<string, (body: any) => void>} handlers One for each topic. */
-export async function listen(handlers) {
+export async function listen(handlers, { whileHidden = false } = {}) {
   for (let after = 0; ;) {
-    await whenVisible();
+    if (!whileHidden) await whenVisible();
     const message = await next(after).catch(() => undefined);
     if (message === undefined) {
       byId("header").after(gone);

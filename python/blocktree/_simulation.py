@@ -65,6 +65,13 @@ class Simulation(_native.Simulation):
         """Goes back to the first row. It keeps the params and the seed that are not given."""
         self._restart(require_numbers(self._model, params, seed))
 
+    def watch(self, *, browser: bool = True) -> str:
+        """Shows it in a page from now on, with its tree and blackboard, and returns the address.
+
+        With `browser`, it opens the page and waits for it. Steps cost little more while no page is open.
+        """
+        return self._watch(browser)
+
     def snapshot(self) -> Snapshot:
         """Copies all its state."""
         return Snapshot(self._snapshot(), self._recipe)

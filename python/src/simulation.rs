@@ -13,7 +13,7 @@ use crate::model::Model;
 use crate::numbers::Numbers;
 use crate::recording::{Fields, Pictures};
 use crate::values::{Fresh, Handles, as_symbols, numbers_into, symbols_into};
-use crate::waiting::{FEW_CELLS, run_rows};
+use crate::waiting::{FEW_CELLS, run_rows, wait_for};
 
 #[pyclass(frozen, module = "blocktree._native")]
 pub struct Snapshot(pub blocktree::Snapshot);
@@ -166,6 +166,12 @@ impl Simulation {
         let (recording, pictures) = py.detach(|| (simulation.recording(), simulation.pictures()));
         let Some(recording) = recording else { return Ok(None) };
         Ok(Some((Fields::of(py, recording)?, pictures.map(Pictures))))
+    }
+
+    fn _watch(&self, py: Python, opens_browser: bool) -> PyResult<String> {
+        let Inner { simulation, handles, .. } = &mut *self.own()?;
+        *handles = Handles::default();
+        wait_for(py, &self.interrupt, || simulation.watch(opens_browser))
     }
 
     fn _snapshot(&self, py: Python) -> PyResult<Snapshot> {

@@ -13,6 +13,8 @@ mod simulation;
 mod snapshot;
 #[cfg(feature = "cli")]
 mod tools;
+#[cfg_attr(not(feature = "cli"), path = "no_watch.rs")]
+mod watch;
 
 pub use batch::Batch;
 pub use environments::{Environments, Task, Transitions};

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use super::logbook::Logbook;
 use super::pictures::Pictures;
+use super::watch::Onlooker;
 use super::{Model, Snapshot};
 use crate::foundation::diagnostic::{FileCache, counted};
-use crate::runtime::sim::{Compiled, Drawn, Error, Handle, Numbers, Recorder, Run, Setup};
+use crate::runtime::sim::{
+    Compiled, Drawn, Error, ErrorKind, Handle, Numbers, Recorder, Run, Setup,
+};
 use crate::tools::trace::verdict::Judge;
 use crate::tools::trace::{Recording, symbol_index};
 
@@ -17,6 +20,7 @@ pub struct Simulation {
     setup: Setup,
     cache: Arc<FileCache>,
     logbook: Option<Box<Logbook>>,
+    pub(super) onlooker: Option<Box<Onlooker>>,
     /// How many of the logbook's messages were taken.
     taken: usize,
 }
@@ -60,7 +64,7 @@ impl Simulation {
         let mut run = Run::start_with_flag(&setup.compiled()?, model.interrupt.clone())?;
         let cache = model.cache.clone();
         let logbook = is_recorded.then(|| first_page(&mut run, &cache, setup.form.drawn));
-        Ok(Self { logbook: logbook.transpose()?, run, setup, cache, taken: 0 })
+        Ok(Self { logbook: logbook.transpose()?, onlooker: None, run, setup, cache, taken: 0 })
     }
 
     /// Goes back to the first row, with the model's own subtrees, and begins a new recording. It keeps the
@@ -68,7 +72,8 @@ impl Simulation {
     pub fn restart(&mut self, numbers: &Numbers) -> Result<(), Error> {
         let mut setup = self.setup.with(numbers)?;
         setup.form.changes = Default::default();
-        setup.form.drawn = if self.logbook.is_some() { Pictures::MOST } else { Drawn::Nothing };
+        let is_seen = self.logbook.is_some() || self.onlooker.is_some();
+        setup.form.drawn = if is_seen { Pictures::MOST } else { Drawn::Nothing };
         let mut run = Run::start_with_flag(&setup.compiled()?, self.run.interrupt())?;
         if self.logbook.is_some() {
             self.logbook = Some(first_page(&mut run, &self.cache, setup.form.drawn)?);
@@ -76,7 +81,7 @@ impl Simulation {
         }
         self.run = run;
         self.setup = setup;
-        Ok(())
+        self.show_anew()
     }
 
     /// The time of the present row.
@@ -101,20 +106,57 @@ impl Simulation {
     }
 
     fn advance_to(&mut self, target: f64) -> Result<(), Error> {
-        let run = &mut self.run;
-        let Some(logbook) = self.logbook.as_deref_mut() else {
-            return run.advance_to(target, &mut ());
-        };
+        if self.logbook.is_none() && self.onlooker.is_none() {
+            return self.run.advance_to(target, &mut ());
+        }
+        let outcome = self.advance_in_sight(target);
+        if let (Err(fault), Some(onlooker)) = (&outcome, &self.onlooker)
+            && fault.kind() != ErrorKind::Interrupted
+        {
+            onlooker.see_fault(fault);
+        }
+        outcome
+    }
+
+    /// Stops on each row that the logbook or the onlooker wants.
+    fn advance_in_sight(&mut self, target: f64) -> Result<(), Error> {
+        let Self { run, logbook, onlooker, .. } = self;
         loop {
             let row = run.row();
-            run.advance_to(target.min(row + 1.0), logbook)?;
+            let stride = match onlooker {
+                Some(onlooker) if logbook.is_none() => onlooker.stride(),
+                _ => 1.0,
+            };
+            run.advance_to(target.min(row + stride), &mut ())?;
             if run.row() == row {
                 return Ok(());
             }
-            logbook.row(run)?;
-            if run.is_paused() {
+            if let Some(onlooker) = onlooker {
+                onlooker.see(run)?;
+            }
+            if let Some(logbook) = logbook.as_deref_mut() {
+                run.pass_lines(logbook);
+                logbook.row(run)?;
+            }
+            if run.is_paused() || run.row() >= target {
                 return Ok(());
             }
+        }
+    }
+
+    /// Goes on in code that tells what each node does, unless it has that already.
+    pub(super) fn keep_track_of_nodes(&mut self) -> Result<(), Error> {
+        self.run.draw_as(&mut self.setup, Drawn::Replay)
+    }
+
+    /// Tells an onlooker that the run is on another row, or has another tree.
+    fn show_anew(&mut self) -> Result<(), Error> {
+        if self.onlooker.is_some() {
+            self.keep_track_of_nodes()?;
+        }
+        match &mut self.onlooker {
+            Some(onlooker) => onlooker.see_anew(&mut self.run),
+            None => Ok(()),
         }
     }
 
@@ -137,11 +179,16 @@ impl Simulation {
     /// An integrator is kept within its limits, as by `reset`, and [`Simulation::take_messages`] then
     /// has a warning.
     pub fn write(&mut self, handle: &Handle, values: &[f64]) -> Result<(), Error> {
-        if !handle.in_model(&self.run.model)?.is_param {
-            return self.run.assign(handle, values);
+        if handle.in_model(&self.run.model)?.is_param {
+            let numbers = self.run.numbers_for(handle, values)?;
+            self.run.set_params(&mut self.setup, &numbers)?;
+        } else {
+            self.run.assign(handle, values)?;
         }
-        let numbers = self.run.numbers_for(handle, values)?;
-        self.run.set_params(&mut self.setup, &numbers)
+        match &mut self.onlooker {
+            Some(onlooker) => onlooker.see(&mut self.run),
+            None => Ok(()),
+        }
     }
 
     /// As [`Simulation::read`], by name.
@@ -229,7 +276,7 @@ impl Simulation {
             }
             None => {}
         }
-        Ok(())
+        self.show_anew()
     }
 
     /// Gives each `slot` of this name a new subtree, written in YAML. The old one is halted, and all
@@ -237,7 +284,7 @@ impl Simulation {
     pub fn replace(&mut self, slot: &str, subtree: &str) -> Result<(), Error> {
         self.run.replace(&mut self.setup, slot, subtree)?;
         self.note_edit();
-        Ok(())
+        self.show_anew()
     }
 
     /// Starts a node, written in YAML, as a goal of the model: it ticks after the model's tree, from
@@ -245,7 +292,7 @@ impl Simulation {
     pub fn spawn(&mut self, goal: &str) -> Result<(), Error> {
         self.run.add_goal(&mut self.setup, goal)?;
         self.note_edit();
-        Ok(())
+        self.show_anew()
     }
 
     fn note_edit(&mut self) {

@@ -3,7 +3,7 @@
 //! Each slot's value moves by its place in the model's text, since its number may have changed.
 
 use super::variants::Changes;
-use super::{Engine, Error, Run, Setup};
+use super::{Drawn, Engine, Error, Run, Setup};
 use crate::foundation::diagnostic::{Diagnostic, Report, suggest};
 use crate::foundation::syntax::document::Item;
 use crate::ir::Level;
@@ -38,6 +38,19 @@ impl Run {
         let mut old = Run::resume(&self.snapshot()?, self.interrupt())?;
         old.evict(slot.evicted, slot.number)?;
         self.go_on_as(old.moved_into(&model, Some(name), &[])?);
+        *setup = edited;
+        Ok(())
+    }
+
+    /// Goes on in code that shows at least this much. After an error, the run and its setup are as they were.
+    pub fn draw_as(&mut self, setup: &mut Setup, drawn: Drawn) -> Result<(), Error> {
+        if setup.form.drawn >= drawn {
+            return Ok(());
+        }
+        let mut edited = setup.clone();
+        edited.form.drawn = drawn;
+        let model = self.model_of(&mut edited)?;
+        self.go_on_as(self.moved_into(&model, None, &[])?);
         *setup = edited;
         Ok(())
     }

@@ -3,9 +3,12 @@
 //! There are three addresses, all below a secret one: the page, `next` and `ask`. The page waits at `next`
 //! for what the [`Feed`] has to tell, and takes one message at a time. So a slow page gets fewer messages,
 //! and none that is out of date. It posts its questions to `ask`. `guard` decides who is let in.
+//!
+//! Its clients are the workbench, and the [`Onlooker`] of a run that a host steps.
 
 mod feed;
 mod guard;
+mod onlooker;
 
 use std::io::{Cursor, Read};
 use std::net::Ipv4Addr;
@@ -16,6 +19,7 @@ use tiny_http::{Header, Method, Request, Response};
 use crate::foundation::diagnostic::{Diagnostic, Result};
 pub use feed::{Feed, Throttle};
 use guard::{Admission, Guard};
+pub use onlooker::Onlooker;
 
 /// The largest question, in bytes.
 const LARGEST_QUESTION: u64 = 1 << 20;

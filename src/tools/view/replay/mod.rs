@@ -21,7 +21,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use cast::ReplayCast;
 use close_ups::CloseUps;
 use contents::{Check, Contents, Remark};
-pub use page::workbench_page;
+pub use page::{watching_page, workbench_page};
 use plots::{Plots, ReplayPanel};
 use track::{Track, push_leb128};
 
@@ -92,6 +92,12 @@ impl Replay {
             reason_bytes: 0,
             lines: 0,
         })
+    }
+
+    /// For a run that is joined late. It must have no rows yet.
+    pub fn starting_at(mut self, row: f64) -> Self {
+        self.contents.first_row = row as u64;
+        self
     }
 
     /// While the run grows, its axis of time is to reach this row already.

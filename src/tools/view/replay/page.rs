@@ -121,3 +121,8 @@ pub fn replay(title: &str, reel: &Reel) -> String {
 pub fn workbench_page(title: &str) -> String {
     page(title, WORKBENCH, include_str!("../../../../page/src/bench/parts.html"))
 }
+
+/// The page that asks a server for a run which a host steps.
+pub fn watching_page(title: &str) -> String {
+    page(title, sources!["watching.js", "feed.js"], "")
+}

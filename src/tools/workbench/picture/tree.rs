@@ -106,7 +106,12 @@ impl Painter<'_> {
         }
         let address = self.address(node.span)?;
         let name = analysis.inspect(&address)?.kind?;
-        Some(analysis.palette(&address.file).iter().any(|kind| kind.name == name && kind.takes_children))
+        Some(
+            analysis
+                .palette(&address.file)
+                .iter()
+                .any(|kind| kind.name == name && kind.takes_children),
+        )
     }
 
     fn room(&self, outlined: &OutlineItem) -> Room {
@@ -117,7 +122,8 @@ impl Painter<'_> {
         };
         let takes = |role| kind.params.iter().any(|param| param.role == role);
         // Every node of XML has a list of children, however many it may have.
-        let is_open = !kind.is_of_library || (outlined.nature == Nature::Control && !kind.takes_one_child);
+        let is_open =
+            !kind.is_of_library || (outlined.nature == Nature::Control && !kind.takes_one_child);
         if takes(Role::States) {
             Room::States
         } else if takes(Role::Cases) {

@@ -200,7 +200,8 @@ impl Runner {
             for order in waiting.iter().filter(|order| !order.is_cancelled()) {
                 // A defect that one model brings out must not end the runs of all later ones.
                 let outcome = catch_unwind(AssertUnwindSafe(|| order.carry_out(&feed)));
-                let defect = |_| Err(Error::input("blocktree has a defect; its terminal tells more"));
+                let defect =
+                    |_| Err(Error::input("blocktree has a defect; its terminal tells more"));
                 if let Err(error) = outcome.unwrap_or_else(defect)
                     && !order.is_cancelled()
                 {
