@@ -1,7 +1,7 @@
 // Makes each gesture of the workbench, and holds the file and the page against what it should do.
 
 import assert from "node:assert/strict";
-import { chmodSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, chmodSync, readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { assertAccessible, middleOf, project, spyOnCanvases, swipe } from "./browser.js";
 import { eventually, open } from "./served.js";
@@ -437,4 +437,63 @@ test("a new block moves no other one against its neighbours", async () => {
     Math.hypot(x - before[at][0], y - before[at][1]),
   );
   assert.ok(Math.max(...moves) < 40, String(moves));
+});
+
+/** A log of BehaviorTree.CPP's `FileLogger2`: its head, or changes as [seconds, uid, status]. */
+function logHead(xml) {
+  const head = Buffer.alloc(5);
+  head.writeUInt8(1);
+  head.writeUInt32LE(xml.length, 1);
+  return Buffer.concat([
+    Buffer.from("BTCPP4-FileLogger2"),
+    head,
+    Buffer.from(xml),
+    Buffer.alloc(8),
+  ]);
+}
+
+function logChanges(...changes) {
+  const bytes = Buffer.alloc(9 * changes.length);
+  changes.forEach(([seconds, uid, status], at) => {
+    bytes.writeUIntLE(Math.round(seconds * 1e6), 9 * at, 6);
+    bytes.writeUInt16LE(uid, 9 * at + 6);
+    bytes.writeUInt8(["idle", "running", "success", "failure"].indexOf(status), 9 * at + 8);
+  });
+  return bytes;
+}
+
+test("a robot's log shows what the robot did, and is followed as it grows", async () => {
+  const head = logHead(`<root BTCPP_format="4"><BehaviorTree ID="Main"><ReactiveSequence _uid="1">
+    <Inverter _uid="2"><IsHit _uid="3"/></Inverter><Drive _uid="4"/></ReactiveSequence></BehaviorTree></root>`);
+  const look = (t, hit, inverted) => [
+    ...[
+      [t, 2, "running"],
+      [t, 3, hit],
+      [t, 3, "idle"],
+      [t, 2, inverted],
+    ],
+  ];
+  const clear = (t) => look(t, "failure", "success");
+  const start = logChanges(
+    ...[[5, 1, "running"], ...clear(5), [5, 4, "running"], [5, 2, "idle"]],
+    ...[5.1, 5.2].flatMap((t) => [...clear(t), [t, 2, "idle"]]),
+  );
+  const bench = await open({ "run.btlog": Buffer.concat([head, start]) });
+  const statuses = () =>
+    Promise.all(["IsHit", "Drive"].map((label) => bench.node(label).getAttribute("data-status")));
+  await eventually(async () => assert.deepEqual(await statuses(), ["failure", "running"]));
+
+  const end = [
+    [5.3, 2, "idle"],
+    [5.3, 4, "idle"],
+    [5.3, 1, "failure"],
+    [5.3, 1, "idle"],
+  ];
+  appendFileSync(bench.path, logChanges(...look(5.3, "success", "failure"), ...end));
+  await bench.shows("#time", /^t = 0.3 /);
+  assert.deepEqual(await statuses(), ["success", "halted"]);
+  await bench.choose(bench.node("Drive"));
+  await bench.shows("#node", /Why halted at t = 0.3\s+IsHit — success/);
+  await bench.press("Delete");
+  assert.ok(await bench.node("Drive").isVisible());
 });

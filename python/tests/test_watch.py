@@ -49,7 +49,13 @@ def test_a_page_gets_each_row_with_the_tree_and_the_blackboard() -> None:
     run = page.at(20)
     (cast,) = run["casts"]
     assert run["firstRow"] == 0
-    assert [node["kind"] for node in cast["nodes"]] == ["guard", "sequence", "wait", "say", "action"]
+    assert [node["kind"] for node in cast["nodes"]] == [
+        "guard",
+        "sequence",
+        "wait",
+        "say",
+        "action",
+    ]
     assert {value["name"] for value in cast["values"]} == {"stop", "speed", "x"}
     assert [line["row"] for line in run["lines"]] == [10]
     assert simulation.take_messages() == ["t = 1: off"]

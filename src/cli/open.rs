@@ -20,7 +20,7 @@ const NEW_TREE: &str = "\
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A model, or a BehaviorTree.CPP file
+    /// A model, a BehaviorTree.CPP file, or a robot's .btlog
     file: PathBuf,
     /// Starts with an empty file of that name, unless there is one
     #[arg(long)]
@@ -67,7 +67,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     let Arguments { file, main, library, .. } = arguments;
     if !is_xml(file) && (main.is_some() || !library.is_empty()) {
         let error =
-            Diagnostic::plain("`--main` and `--library` are for an XML file, but this is a model");
+            Diagnostic::plain("`--main` and `--library` are for an XML file, but this is none");
         return Err(error.hint("give its `xml` node a `main` or a `library`").into());
     }
     if !file.exists() && arguments.new {

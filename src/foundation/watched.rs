@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime};
 /// The time between two looks.
 pub const POLL: Duration = Duration::from_millis(30);
 
+const MOST_POLLS_TO_SETTLE: usize = 10;
+
 /// When a file was last changed, and its size, if it exists.
 type Stamp = Option<(SystemTime, u64)>;
 
@@ -33,17 +35,16 @@ impl Watched {
         self.0.keys().filter(|&path| stamp(path) != self.0[path])
     }
 
-    /// Takes the files as they are now.
-    pub fn accept(&mut self) {
-        for (path, old) in &mut self.0 {
-            *old = stamp(path);
-        }
-    }
-
-    /// Waits until no file changes any more, since an editor may write one in several steps.
+    /// Waits until no file changes any more, since an editor may write one in several steps. A log
+    /// never stops changing, so it does not wait long.
     pub fn settle(&mut self) {
-        while self.changed().next().is_some() {
-            self.accept();
+        for _ in 0..MOST_POLLS_TO_SETTLE {
+            if self.changed().next().is_none() {
+                return;
+            }
+            for (path, old) in &mut self.0 {
+                *old = stamp(path);
+            }
             std::thread::sleep(POLL);
         }
     }

@@ -34,7 +34,10 @@ const actions = () => [treeEdits, diagramEdits, lists].flatMap((edits) => edits.
 function takeRun({ run: next, about }) {
   const isNew = next.serial !== run.serial;
   const staysGhost = !isNew || bench.about?.isTrial || !run.isFinished;
-  const isAtHead = about.isPaced && (isNew || state.row === run.lastRow);
+  // The cursor keeps up with a live run and with a log that grows, unless the user has moved it.
+  const hasLogGrown = bench.document?.sort === "log" && !isNew;
+  const isUnmoved = state.row === run.lastRow || (hasLogGrown && state.row === 0);
+  const isAtHead = about.isPaced ? isNew || isUnmoved : hasLogGrown && isUnmoved;
   bench.about = about;
   if (isNew) tree.forgetNode();
   if (bench.obstacle && bench.obstacle.serial < next.serial) bench.obstacle = null;
@@ -62,6 +65,7 @@ follow(
 listen({
   async document(told) {
     bench.document = told;
+    document.body.dataset.sort = told.sort;
     update();
     // The page that has made an edit has drawn it already.
     await redraw(told.revision);

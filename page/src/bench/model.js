@@ -183,7 +183,7 @@ export function retrace(way) {
 }
 
 /** Whether the model is the file that was opened, and not one of mocks around that. */
-export const isOwnModel = () => bench.document?.model === bench.document?.file;
+export const isOwnModel = () => bench.document?.sort === "model";
 
 /** The errors and warnings of the text, and then those of its latest run. */
 export function problems() {

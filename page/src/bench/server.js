@@ -5,7 +5,7 @@
  * @typedef {{message: string, hint: string | null}} Refusal
  * @typedef {Refusal & {address: Address | null, is_warning?: boolean, line?: string}} Problem
  * @typedef {{name: string, text: string}} UnsavedText
- * @typedef {{revision: number, name: string, file: string, model: string, problems: Problem[],
+ * @typedef {{revision: number, sort: "model" | "tree" | "log", model: string, problems: Problem[],
  *   canUndo: boolean, canRedo: boolean, saveFailure: string | null, unsaved: UnsavedText[],
  *   displaced: UnsavedText[]}} Document
  * @typedef {{revision: number, isTrial: boolean, isPaced: boolean}} About What is known of a run.

@@ -35,5 +35,5 @@ pub use animation::Animation;
 pub use drawing::{Drawing, SignalSketch, Sketcher};
 pub use figure::Figure;
 pub use overview::overview;
-pub use replay::{Reel, Replay, watching_page, workbench_page};
+pub use replay::{Reel, Replay, Statuses, watching_page, workbench_page};
 pub use scene::PictureFormat;

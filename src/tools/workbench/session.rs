@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::files::Files;
 use super::runner::{Consent, Job, Runner};
+use super::subject::Sort;
 use super::{Subject, UnsavedText, fence};
 use crate::foundation::diagnostic::{Diagnostic, Result};
+use crate::foundation::syntax::btlog;
 use crate::foundation::syntax::number::finite;
-use crate::foundation::syntax::text::Draft;
 use crate::runtime::sim::{Error, Options};
 use crate::tools::serve::Feed;
 use crate::tools::service::{Address, Analysis, Edit, Place, Problem, Undo, Workspace};
@@ -45,9 +46,8 @@ pub struct Session {
 #[serde(rename_all = "camelCase")]
 struct Told<'a> {
     revision: u64,
-    name: String,
-    /// The file that was opened, and the model that is run. They differ if that is one of mocks.
-    file: &'a PathBuf,
+    sort: Sort,
+    /// The model that is run.
     model: &'a PathBuf,
     problems: Vec<PlacedProblem<'a>>,
     can_undo: bool,
@@ -67,9 +67,11 @@ struct PlacedProblem<'a> {
 
 impl Session {
     pub fn open(subject: Subject, feed: Arc<Feed>, loads_fmus: bool) -> Result<Self, Error> {
-        Draft::read(&subject.path)?;
+        subject.check()?;
         let mut files = Files::default();
-        files.adopt(&subject.path);
+        if subject.can_edit(&subject.path) {
+            files.adopt(&subject.path);
+        }
         let model = subject.model(&mut files.workspace);
         let analysis = Arc::new(files.workspace.analyse(&model));
         let mut session = Self {
@@ -130,8 +132,7 @@ impl Session {
         }
         let told = Told {
             revision: self.revision,
-            name: self.subject.name(),
-            file: &self.subject.path,
+            sort: self.subject.sort,
             model: &self.model,
             problems,
             can_undo: !self.undos.is_empty(),
@@ -146,9 +147,8 @@ impl Session {
     fn show(&mut self, analysis: Arc<Analysis>) {
         self.analysis = analysis;
         self.revision += 1;
-        let stand_in = self.subject.stand_in();
         for path in self.analysis.files() {
-            if stand_in.as_ref() != Some(&path) {
+            if self.subject.can_edit(&path) {
                 self.files.adopt(&path);
             }
         }
@@ -184,6 +184,7 @@ impl Session {
             revision: self.revision,
             consent: self.consent.clone(),
             speed,
+            log: (self.subject.sort == Sort::Log).then(|| self.subject.path.clone()),
         });
     }
 
@@ -226,8 +227,21 @@ impl Session {
     pub fn notice(&mut self, changed: &[PathBuf]) {
         let is_data = |path: &PathBuf| !self.files.has(path) && self.inputs.contains(path);
         let has_new_data = changed.iter().any(is_data);
-        if !self.follow_disk() && has_new_data {
-            self.read_model();
+        if self.follow_disk() || !has_new_data {
+            return;
+        }
+        if self.has_only_grown() { self.run(None) } else { self.read_model() }
+    }
+
+    /// Whether it is a log, and still has the tree that is drawn.
+    fn has_only_grown(&self) -> bool {
+        let sources = self.analysis.sources();
+        let path = &self.subject.path;
+        match sources.find(path) {
+            Some(tree) if self.subject.sort == Sort::Log => {
+                btlog::read(path).is_ok_and(|log| log.xml == **sources.text(tree))
+            }
+            _ => false,
         }
     }
 
@@ -267,8 +281,10 @@ impl Session {
         for edit in edits {
             let change = workspace.edit(&self.model, edit)?;
             if change.replacements.iter().any(|it| !self.files.has(&it.file)) {
-                return Err(Diagnostic::plain("this is part of the mocks, which are in no file")
-                    .hint("to have a model of your own, write one with `blocktree convert`"));
+                return Err(Diagnostic::plain(
+                    "this is part of a log or of mocks, which cannot be changed",
+                )
+                .hint("to have a model of your own, write one with `blocktree convert`"));
             }
             if !change.replacements.is_empty() {
                 step.push(workspace.apply(&change)?);

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::foundation::diagnostic::true_path;
+use crate::foundation::diagnostic::{Result, true_path};
+use crate::foundation::syntax::btlog::{self, is_log};
 use crate::foundation::syntax::text::Draft;
 use crate::foundation::syntax::xml::is_xml;
 use crate::tools::convert::around_xml;
@@ -11,24 +12,44 @@ use crate::tools::service::Workspace;
 pub struct Subject {
     /// Its true path.
     pub(super) path: PathBuf,
-    sort: Sort,
+    pub(super) sort: Sort,
+    main: Option<String>,
+    library: Vec<PathBuf>,
 }
 
-enum Sort {
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Sort {
     Model,
     /// A BehaviorTree.CPP file, which runs on mocks.
-    Tree {
-        main: Option<String>,
-        library: Vec<PathBuf>,
-    },
+    Tree,
+    /// What such a tree did in a robot. It is only looked at.
+    Log,
 }
 
 impl Subject {
     /// `main` and `library` are those of an XML file.
     pub fn new(path: &Path, main: Option<String>, library: &[PathBuf]) -> Self {
+        let sort = match path {
+            _ if is_log(path) => Sort::Log,
+            _ if is_xml(path) => Sort::Tree,
+            _ => Sort::Model,
+        };
         let library = library.iter().map(|folder| true_path(folder)).collect();
-        let sort = if is_xml(path) { Sort::Tree { main, library } } else { Sort::Model };
-        Self { path: true_path(path), sort }
+        Self { path: true_path(path), sort, main, library }
+    }
+
+    /// Refuses a file that cannot be read at all.
+    pub(super) fn check(&self) -> Result<()> {
+        match self.sort {
+            Sort::Log => btlog::read(&self.path).map(drop),
+            _ => Draft::read(&self.path).map(drop),
+        }
+    }
+
+    /// Whether a file that its model reads is one that the page may change.
+    pub(super) fn can_edit(&self, file: &Path) -> bool {
+        self.sort != Sort::Log && self.stand_in().is_none_or(|stand_in| stand_in != file)
     }
 
     pub(super) fn name(&self) -> String {
@@ -43,7 +64,9 @@ impl Subject {
     pub(super) fn stand_in(&self) -> Option<PathBuf> {
         match self.sort {
             Sort::Model => None,
-            Sort::Tree { .. } => Some(self.folder().join(format!("<mocks of {}>", self.name()))),
+            Sort::Tree | Sort::Log => {
+                Some(self.folder().join(format!("<mocks of {}>", self.name())))
+            }
         }
     }
 
@@ -51,7 +74,8 @@ impl Subject {
     ///
     /// A file with an error keeps the model that it had before, which then finds that error.
     pub(super) fn model(&self, workspace: &mut Workspace) -> PathBuf {
-        let (Sort::Tree { main, library }, Some(stand_in)) = (&self.sort, self.stand_in()) else {
+        let Self { main, library, .. } = self;
+        let Some(stand_in) = self.stand_in() else {
             return self.path.clone();
         };
         match around_xml(&self.path, main.as_deref(), library, self.folder()) {

@@ -42,6 +42,20 @@ pub struct ReplayCast {
     diagram: Option<String>,
 }
 
+impl ReplayCast {
+    /// Leaves out all values, and has the tree tick on each row. Returns the feed of each node's status.
+    pub fn keep_only_statuses(&mut self) -> Vec<usize> {
+        self.period = 1.0;
+        self.values.clear();
+        self.diagram = None;
+        for node in &mut self.nodes {
+            node.value.clear();
+            node.decisions.clear();
+        }
+        self.nodes.iter().map(|node| node.status).collect()
+    }
+}
+
 fn length<S: serde::Serializer>(
     feeds: &[(Feed, ShownId)],
     serializer: S,

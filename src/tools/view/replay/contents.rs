@@ -15,7 +15,7 @@ use crate::tools::view::site::named_areas;
 pub struct Contents {
     pub title: String,
     /// The numerator and the denominator of `dt`.
-    step: [f64; 2],
+    pub step: [f64; 2],
     /// The run's own number of the page's first row. All other rows count from that.
     pub first_row: u64,
     pub last_row: u64,

@@ -9,6 +9,7 @@
 mod cast;
 mod close_ups;
 mod contents;
+mod given;
 mod page;
 mod plots;
 mod track;
@@ -21,6 +22,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use cast::ReplayCast;
 use close_ups::CloseUps;
 use contents::{Check, Contents, Remark};
+pub use given::Statuses;
 pub use page::{watching_page, workbench_page};
 use plots::{Plots, ReplayPanel};
 use track::{Track, push_leb128};
@@ -267,8 +269,14 @@ impl Replay {
     }
 }
 
-/// 0 for a node that was not ticked. If another outcome ended the node earlier in the same tick,
-/// that one is added, times [`Outcome::SPAN`].
+/// A status as its track holds it. If another outcome ended the node earlier in the same tick, that one
+/// is added, times [`Outcome::SPAN`].
+fn code_of(outcome: Outcome, latest_end: Option<Outcome>) -> f64 {
+    let earlier_end = latest_end.filter(|&end| end != outcome).map_or(0, |end| end as u8);
+    f64::from(outcome as u8) + Outcome::SPAN * f64::from(earlier_end)
+}
+
+/// 0 for a node that was not ticked.
 fn status_code(
     run: &Run,
     latest: ShownId,
@@ -277,11 +285,7 @@ fn status_code(
     period: f64,
 ) -> f64 {
     let Some(outcome) = run.outcome(latest, agent, period) else { return 0.0 };
-    let code = |outcome: Outcome| f64::from(outcome as u8);
-    match latest_end.and_then(|end| run.outcome(end, agent, period)) {
-        Some(end) if end != outcome => code(outcome) + Outcome::SPAN * code(end),
-        _ => code(outcome),
-    }
+    code_of(outcome, latest_end.and_then(|end| run.outcome(end, agent, period)))
 }
 
 impl Recorder for Replay {

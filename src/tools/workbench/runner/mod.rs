@@ -1,5 +1,6 @@
 //! Runs the model on a thread of its own, and shows the run as it grows. Each job cancels the one before.
 
+mod logged;
 mod paced;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -41,6 +42,8 @@ pub struct Job {
     pub consent: Consent,
     /// The model's seconds in each of the clock's, if that is to pace the run.
     pub speed: Option<f64>,
+    /// A robot's log, which is shown in place of a run.
+    pub log: Option<PathBuf>,
 }
 
 struct Order {
@@ -163,6 +166,13 @@ impl Order {
             ..Requests::default()
         };
         let model = Compiled::load_with(cache.clone(), Input::File(path), options, &requests)?;
+        let about = About { revision: *revision, is_trial: !options.params.is_empty(), is_paced };
+        if let Some(log) = &self.job.log {
+            // It is the same run for as long as it has the same tree.
+            feed.publish_run(*revision, &logged::replay(log, &model)?.reel(&model), &about);
+            self.tell(feed, None, Vec::new());
+            return Ok(());
+        }
         let fmus = self.fmus_without_consent(&model);
         if !fmus.is_empty() {
             self.tell(feed, None, fmus);
@@ -174,7 +184,7 @@ impl Order {
             feed,
             model: &model,
             serial: self.serial,
-            about: About { revision: *revision, is_trial: !options.params.is_empty(), is_paced },
+            about,
             replay: Replay::new(&model, model.title(""))?.up_to(model.outputs.settings.last_row),
             throttle: Throttle::new(if is_paced { PACED_STREAMING } else { STREAMING }),
         };
