@@ -121,7 +121,8 @@ impl Outliner<'_> {
             let (mut kind, mut detail) = self.describe(node, has_children, is_block);
             let mut name = name.filter(|&name| name != "tree").map(str::to_owned);
             if let Some(caption) = design.captions.get(&design.node(node).span) {
-                name = caption.name.clone();
+                // A log gives a node without a name its tag for one.
+                name = caption.name.clone().filter(|name| *name != caption.tag);
                 kind = caption.tag.clone();
                 detail = shorten(&caption.ports, LONGEST_DETAIL);
             }

@@ -412,7 +412,7 @@ impl Structure for YamlEdit<'_> {
         let content = Self::slot_in(&root, &target)?.content;
         let mut piece = typed::piece(value, content);
         // A check with one key reads best without braces.
-        if let (Piece::Collection { is_flow, entries, .. }, Content::Record(_)) =
+        if let (Piece::Collection { is_flow, entries, is_map: true, .. }, Content::Record(_)) =
             (&mut piece, content)
         {
             *is_flow = prefers_flow(Slot::of(content)) && entries.len() > 1;
