@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{ExitStatus, catch_interrupt, print, tell};
+use super::{ExitStatus, catch_interrupt, has_extension, print, tell};
 use crate::foundation::diagnostic::Diagnostic;
 use crate::foundation::syntax::xml::is_xml;
 use crate::runtime::sim::Error;
@@ -43,7 +43,7 @@ pub struct Arguments {
 }
 
 fn create(path: &Path) -> Result<(), Error> {
-    let text = if is_xml(path) { NEW_TREE } else { "" };
+    let text = if has_extension(path, "xml") { NEW_TREE } else { "" };
     let created =
         std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
     created.map_err(|error| Error::writing(path, &error))
@@ -76,6 +76,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitStatus, Error> {
     if !file.is_file() {
         let error = Diagnostic::plain(format!("there is no file {}", file.display()));
         return Err(error.hint("to start a new one, add `--new`").into());
+    }
+    // It would be taken for an empty model, and get YAML written into it.
+    if has_extension(file, "xml") && !is_xml(file) {
+        let error = Diagnostic::plain(format!("{} holds no XML", file.display()));
+        return Err(error.hint("to start a new tree, give a new name and `--new`").into());
     }
     let subject = Subject::new(file, main.clone(), library);
     let workbench = Workbench::open(subject, arguments.port.unwrap_or(0), arguments.load_fmus)?;
