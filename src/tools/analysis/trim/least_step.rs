@@ -2,6 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
+use super::transversal::row_numbers;
 use crate::numerics::solver::linear::Pattern;
 use crate::runtime::sim::linear::{Entry, generic_weight};
 
@@ -44,9 +45,18 @@ pub fn least_step(entries: &[Entry], columns: usize, right: &DVector<f64>) -> Op
         Some(LeastStep { step: DVector::zeros(columns), undetermined: (0..columns).collect() })
     } else if columns <= MOST_FOR_SVD {
         by_singular_values(entries, columns, right)
+    } else if right.len() == columns {
+        let numbers = row_numbers(entries, columns);
+        let moved = |entry: &Entry| Entry { row: numbers[entry.row], ..*entry };
+        let entries: Vec<_> = entries.iter().map(moved).collect();
+        let mut sides = DVector::zeros(columns);
+        for (&number, &side) in numbers.iter().zip(right) {
+            sides[number] = side;
+        }
+        by_elimination(&entries, columns, &sides)
+            .or_else(|| by_regularisation(&entries, columns, &sides))
     } else {
-        by_elimination(entries, columns, right)
-            .or_else(|| by_regularisation(entries, columns, right))
+        by_regularisation(entries, columns, right)
     }
 }
 
@@ -54,9 +64,6 @@ pub fn least_step(entries: &[Entry], columns: usize, right: &DVector<f64>) -> Op
 ///
 /// Their matrix has half the rows of the augmented one, so a full one takes an eighth of the work.
 fn by_elimination(entries: &[Entry], columns: usize, right: &DVector<f64>) -> Option<LeastStep> {
-    if right.len() != columns {
-        return None;
-    }
     let places = entries.iter().map(|entry| (entry.row, entry.column)).collect();
     let mut solver = Pattern { len: columns, entries: places }.with_diagonal().solver();
     let mut values = vec![0.0; columns];

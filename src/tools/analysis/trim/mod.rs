@@ -12,6 +12,7 @@ mod problem;
 mod search;
 mod slopes;
 mod stages;
+mod transversal;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
