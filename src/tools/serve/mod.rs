@@ -10,7 +10,7 @@ mod feed;
 mod guard;
 mod onlooker;
 
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read, Write};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
@@ -63,6 +63,22 @@ fn reply(status: u16, media_type: &str, body: impl AsRef<[u8]> + Send + 'static)
 
 fn plain(status: u16, text: &'static str) -> Reply {
     reply(status, "text/plain; charset=utf-8", text)
+}
+
+/// Sends a reply in one write. After a head of its own, Nagle's algorithm would hold the body back for 40 ms.
+fn send(request: Request, reply: Reply) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    let is_head = *request.method() == Method::Head;
+    reply.raw_print(
+        &mut bytes,
+        request.http_version().clone(),
+        request.headers(),
+        is_head,
+        None,
+    )?;
+    let mut writer = request.into_writer();
+    writer.write_all(&bytes)?;
+    writer.flush()
 }
 
 impl Site {
@@ -131,7 +147,7 @@ impl Server {
                 std::thread::spawn(move || {
                     let reply = site.reply_to(&mut request);
                     // A page that has been closed needs no reply.
-                    let _ = request.respond(reply);
+                    let _ = send(request, reply);
                 });
             }
         });
