@@ -100,31 +100,36 @@ fn rewritten(
     mut report: Report,
 ) -> Result<(Item, Vec<PathBuf>), Error> {
     let (file, design, checked) = document.check(&Requests::default(), &mut report)?;
-    let document = &document;
-    let refusal = |error| Error::new(ErrorKind::Input, &error, &document.sources);
-    let rewriter = |folder| Rewriter {
-        flattener: Flattener::new(&file, &design, &document.sources, folder),
-        design: &design,
-        defines: &file.defines,
-        target,
-        item: document.item.clone(),
+    let rewrite = |document: &Document, folder: &Path, circuit: Option<&Circuit>| {
+        let rewriter = Rewriter {
+            flattener: Flattener::new(&file, &design, &document.sources, folder),
+            design: &design,
+            defines: &file.defines,
+            target,
+            item: document.item.clone(),
+        };
+        let item = match circuit {
+            Some(circuit) => rewriter.around_circuit(circuit, &file),
+            None => rewriter.with_formulas(&checked.outputs.observables),
+        };
+        item.map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))
+    };
+    let as_circuit = |document: &mut Document| {
+        let circuit = Circuit::of(document, &design)?;
+        circuit.confirm(document, &rewrite(document, Path::new(""), Some(&circuit))?)?;
+        rewrite(document, folder, Some(&circuit))
     };
     let may_be_circuit =
         target == Notation::Blocks && design.owners.len() == 1 && design.owner(None).tree.is_some();
-    let as_circuit = || {
-        let circuit = Circuit::of(document, &design)?;
-        let diagram = |folder| rewriter(folder).around_circuit(&circuit, &file).map_err(refusal);
-        circuit.confirm(document, &diagram(Path::new(""))?)?;
-        diagram(folder)
-    };
     let reads_status = design.nodes.iter().any(|node| matches!(node.form, Form::Status(..)));
     let is_diagram =
         |item: &Item| !reads_status && OF_TREES.iter().all(|key| item.get(key).is_none());
-    let item = match rewriter(folder).as_formulas(&checked.outputs.observables) {
-        Ok(item) if may_be_circuit && !is_diagram(&item) => as_circuit().unwrap_or(item),
-        Ok(item) => item,
-        Err(_) if may_be_circuit => as_circuit()?,
-        Err(error) => return Err(refusal(error)),
+    let item = match rewrite(&document, folder, None) {
+        Ok(item) if may_be_circuit && !is_diagram(&item) => {
+            as_circuit(&mut document).unwrap_or(item)
+        }
+        Err(_) if may_be_circuit => as_circuit(&mut document)?,
+        formulas => formulas?,
     };
     Ok((item, document.sources.files().map(Path::to_owned).collect()))
 }
@@ -140,7 +145,7 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     /// The document of a model whose trees hold only data nodes.
-    fn as_formulas(mut self, observables: &[Observables]) -> Result<Item> {
+    fn with_formulas(mut self, observables: &[Observables]) -> Result<Item> {
         for (level, observables) in self.design.levels().zip(observables) {
             self.rewrite_owner(level, observables)?;
         }

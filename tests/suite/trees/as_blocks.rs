@@ -122,3 +122,18 @@ fn what_no_diagram_can_do_is_refused_by_name() {
         Folder::with_model(model).call("convert m.yaml --to blocks").is(2, &[words, "m.yaml:"]);
     }
 }
+
+#[test]
+fn an_xml_tree_converts_unless_it_loops_within_a_tick() {
+    let folder = Folder::new();
+    let with_mocks = |tree: &str| {
+        folder.write("t.xml", format!("<root><BehaviorTree>{tree}</BehaviorTree></root>"));
+        folder.call("convert t.xml --mocks any -o m.yaml").is(0, &[]);
+    };
+    with_mocks(
+        "<ReactiveSequence><IsClear/><Fallback><Drive/><Honk/></Fallback></ReactiveSequence>",
+    );
+    keeps_its_trace_in(&folder, "");
+    with_mocks("<RetryUntilSuccessful num_attempts='3'><Grasp/></RetryUntilSuccessful>");
+    folder.call("convert m.yaml --to blocks").is(2, &["a loop within one tick"]);
+}

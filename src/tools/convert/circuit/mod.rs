@@ -179,10 +179,10 @@ fn params(g: &Graph, design: &Design, dynamics: &Dynamics) -> FxHashMap<Term, St
 }
 
 impl Circuit {
-    /// `design` is the document's.
-    pub fn of(document: &Document, design: &Design) -> Result<Self, Error> {
-        let in_document = |error| Error::new(ErrorKind::Input, &error, &document.sources);
-        refuse_by_name(design).map_err(in_document)?;
+    /// `design` is the document's. The document gains the sources that the circuit's errors point into.
+    pub fn of(document: &mut Document, design: &Design) -> Result<Self, Error> {
+        refuse_by_name(design)
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
         let recorded = recorded(design);
         let wanted = wanted(design, &document.sources, &recorded);
         let mut probed = document.clone();
@@ -192,7 +192,9 @@ impl Circuit {
             .map(|(at, path)| (text(&format!("r{at}")), probed.flag_text("convert", path)));
         probed.edits.results = Some(results.collect());
         let (_, design, checked) = probed.check(&Requests::default(), &mut Report::default())?;
-        let mut circuit = Self::of_checked(design, checked, &wanted).map_err(in_document)?;
+        document.sources = probed.sources;
+        let mut circuit = Self::of_checked(design, checked, &wanted)
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &document.sources))?;
         circuit.recorded = recorded.iter().map(|entry| text(entry)).collect();
         Ok(circuit)
     }
