@@ -167,8 +167,8 @@ fn main() {
         [commands::sweep(1), commands::one_run()]
     });
     race("step in that sweep: one thread, two", true, || [1, 2].map(commands::sweep));
-    race("proof of a tree: 16,391 nodes, 2,055", false, || {
-        [13, 10].map(|depth| commands::proof(models::guarded_tree(depth)))
+    race("proof of a tree: 2,055 nodes, 263", false, || {
+        [10, 7].map(|depth| commands::proof(models::guarded_tree(depth)))
     });
     if is_wanted("crowd memory") {
         let side = crowd(models::CROWD, 1_000_000, 2, 1);
