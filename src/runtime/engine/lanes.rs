@@ -72,14 +72,6 @@ impl RunLanes {
         }
     }
 
-    /// Copies the cells of all lanes from other runs of the same program.
-    pub fn copy_from(&mut self, other: &Self) {
-        for at in 0..self.copied.len() {
-            let cells = self.copied[at].clone();
-            self.cells_mut()[cells.clone()].copy_from_slice(&other.cells()[cells]);
-        }
-    }
-
     /// Copies in one of other runs of the same program.
     pub fn copy_lane(&mut self, lane: usize, other: &Self, other_lane: usize) {
         let (to, _) = self.memory.as_mut_slice().as_chunks_mut::<LANES>();

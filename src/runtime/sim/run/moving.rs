@@ -8,8 +8,8 @@ use crate::ir::Slot;
 use crate::numerics::solver::record::Record;
 use crate::numerics::solver::supervisor::Supervisor;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
 
 /// A copy of a run's memory at one row, with the model that it belongs to.
 #[derive(Clone)]
@@ -17,8 +17,7 @@ pub struct SavedRun {
     model: Arc<Compiled>,
     origin: Arc<Compiled>,
     memory: Vec<f64>,
-    /// Its buffers must not be used by two threads at once.
-    solver: Option<Arc<Mutex<SolverState>>>,
+    solver: Option<Box<SolverState>>,
     supervisor: Option<Supervisor>,
     handed_over_on: Option<f64>,
     is_written: bool,
@@ -85,7 +84,7 @@ impl Run {
             model: self.model.clone(),
             memory: self.machine.memory().to_vec(),
             origin: self.origin.clone(),
-            solver: self.solver.as_deref().map(|solver| Mutex::new(solver.clone()).into()),
+            solver: self.solver.clone(),
             supervisor: self.supervisor.clone(),
             handed_over_on: self.handed_over_on,
             is_written: self.is_written,
@@ -99,10 +98,7 @@ impl Run {
         }
         self.machine.memory_mut().copy_from_slice(&saved.memory);
         self.origin.clone_from(&saved.origin);
-        let copy = |solver: &Mutex<SolverState>| {
-            solver.lock().unwrap_or_else(PoisonError::into_inner).clone()
-        };
-        self.solver = saved.solver.as_deref().map(copy).map(Box::new);
+        self.solver.clone_from(&saved.solver);
         self.supervisor.clone_from(&saved.supervisor);
         self.handed_over_on = saved.handed_over_on;
         self.is_written = saved.is_written;

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use super::Endings;
 use crate::compiler::model::Readable;
 use crate::compiler::system::EntryPoint;
 use crate::foundation::diagnostic::Warning;
-use crate::ir::{ProcedureId, Slot};
-use crate::numerics::solver::lanes::{Lanes as _, Mask};
+use crate::ir::{Instruction, ProcedureId, Program, Slot, Space};
+use crate::numerics::solver::lanes::{Lanes as _, Mask, zeros};
 use crate::numerics::solver::supervisor::Supervisor;
 use crate::runtime::engine::{LANES, LaneValues, RunLanes, lanes_of};
 use crate::runtime::sim::run::lane_runs::{LaneMask, LaneRuns};
@@ -19,7 +19,7 @@ use crate::runtime::sim::run::{Run, side_by_side, steering};
 use crate::runtime::sim::variants::Variant;
 use crate::runtime::sim::{Compiled, Error, Handle, Numbers, SpokenLine};
 
-/// Each part is copied before each step, which a model with long delays would not repay.
+/// What a step may change is copied before it, which a model with long delays would not repay.
 const MOST_CELLS_FOR_AN_INSTRUCTION: usize = 16;
 
 /// What a run keeps beside its memory.
@@ -43,8 +43,9 @@ pub struct Lanes {
     /// Each part is swapped in here to run code, so that the buffers stay in the processor's cache. Its
     /// own lanes are where instances start.
     bench: LaneRuns,
-    /// A part as it was before its step.
-    before: RunLanes,
+    /// The cells that a step may change, and what those of a part held before it.
+    changing: Vec<usize>,
+    before: Vec<LaneValues>,
     /// A run whose memory is used again.
     spare: Option<Box<Run>>,
 }
@@ -56,6 +57,59 @@ fn cell(model: &Compiled, slot: Slot) -> usize {
 /// Whether an entry point does nothing, or runs in lanes.
 fn has_code(model: &Compiled, entry: EntryPoint) -> bool {
     model.system.procedure(entry).is_none_or(|procedure| model.lane_code(procedure).is_some())
+}
+
+/// Those of a procedure that suits lanes, and of all that it calls.
+fn cells_stored_by(program: &Program, root: ProcedureId) -> Vec<usize> {
+    let mut procedures = IndexSet::from([root]);
+    let mut slots = IndexSet::new();
+    let mut next = 0;
+    while let Some(&procedure) = procedures.get_index(next) {
+        next += 1;
+        for instruction in &program.procedures[procedure.0 as usize].code {
+            match *instruction {
+                Instruction::Call(callee) => procedures.insert(callee),
+                Instruction::Store(slot, _) | Instruction::StoreAt { array: slot, .. } => {
+                    slots.insert(slot)
+                }
+                _ => continue,
+            };
+        }
+    }
+    let in_memory = slots.into_iter().filter(|&slot| program.place(slot).space != Space::Local);
+    in_memory.flat_map(|slot| program.cells(&[slot])).collect()
+}
+
+fn may_read(program: &Program, procedure: ProcedureId, slots: &[Slot]) -> bool {
+    program.procedures[procedure.0 as usize].code.iter().any(|instruction| {
+        matches!(instruction, Instruction::Call(_))
+            || instruction.slot().is_some_and(|slot| slots.contains(&slot))
+    })
+}
+
+/// Gives each lane in turn its elements of some cells, at the start of a stretch of `stride` numbers.
+fn interleave(runs: &RunLanes, cells: &[usize], out: &mut [f64], stride: usize) {
+    /// With a known number of cells and no gaps, the loop moves whole vectors.
+    fn densely<const CELLS: usize>(runs: &RunLanes, cells: &[usize], out: &mut [f64]) {
+        let columns: [_; CELLS] = std::array::from_fn(|at| runs.cells()[cells[at]].as_array());
+        let (lanes, _) = out.as_chunks_mut::<CELLS>();
+        for (lane, out) in (0..LANES).zip(lanes) {
+            *out = columns.map(|column| column[lane]);
+        }
+    }
+    match (cells.len(), stride) {
+        (1, 1) => densely::<1>(runs, cells, out),
+        (2, 2) => densely::<2>(runs, cells, out),
+        (3, 3) => densely::<3>(runs, cells, out),
+        (4, 4) => densely::<4>(runs, cells, out),
+        _ => {
+            for (lane, out) in out.chunks_mut(stride.max(1)).enumerate() {
+                for (out, &cell) in out.iter_mut().zip(cells) {
+                    *out = runs.cells()[cell].at(lane);
+                }
+            }
+        }
+    }
 }
 
 impl Part {
@@ -83,9 +137,9 @@ impl Lanes {
         let Some(rows) = side_by_side::code(model).and(model.rows.whole_rows) else {
             return Ok(None);
         };
-        let cells: usize = program.cells_outside_tables().iter().map(ExactSizeIterator::len).sum();
+        let changing = cells_stored_by(program, rows);
         let instructions = program.procedures[rows.0 as usize].code.len();
-        if cells > MOST_CELLS_FOR_AN_INSTRUCTION * instructions
+        if changing.len() > MOST_CELLS_FOR_AN_INSTRUCTION * instructions
             || !has_code(model, EntryPoint::Follow)
         {
             return Ok(None);
@@ -97,8 +151,8 @@ impl Lanes {
             parts.push(Part { runs, written: 0, is_inspected: false });
         }
         let bench = LaneRuns::new(model).ok_or_else(too_many)?;
-        let before = RunLanes::new(program).ok_or_else(too_many)?;
-        Ok(Some(Self { model: model.clone(), parts, bench, before, spare: None }))
+        let before = zeros(changing.len());
+        Ok(Some(Self { model: model.clone(), parts, bench, changing, before, spare: None }))
     }
 
     pub fn held(&self, part: usize) -> u64 {
@@ -215,7 +269,9 @@ impl Lanes {
         }
         let model = &self.model;
         let part = &mut self.parts[number];
-        self.before.copy_from(&part.runs);
+        for (before, &cell) in self.before.iter_mut().zip(&self.changing) {
+            *before = part.runs.cells()[cell];
+        }
         // Each has passed its target once it is on the next row.
         part.runs.fill(cell(model, model.rows.target), 0.0);
         part.run(&mut self.bench, model.rows.whole_rows, going);
@@ -224,7 +280,9 @@ impl Lanes {
             arrived &= !part.lanes_where(cell(model, screen.doubt), |doubt| doubt != 0.0);
         }
         for lane in lanes_of(going & !arrived) {
-            part.runs.copy_lane(lane, &self.before, lane);
+            for (before, &cell) in self.before.iter().zip(&self.changing) {
+                part.runs.cells_mut()[cell].put(lane, before.at(lane));
+            }
         }
         part.runs.live &= arrived | !going;
         part.written &= !arrived;
@@ -269,16 +327,7 @@ impl Lanes {
                 );
                 part.is_inspected = true;
             }
-            for (at, &cell) in cells.iter().enumerate() {
-                let column = part.runs.cells()[cell].as_array();
-                if stride == 1 {
-                    out.copy_from_slice(&column[..out.len()]);
-                    continue;
-                }
-                for (out, &value) in out.chunks_mut(stride).zip(column) {
-                    out[at] = value;
-                }
-            }
+            interleave(&part.runs, &cells, out, stride);
         }
         true
     }
@@ -295,6 +344,8 @@ impl Lanes {
             return false;
         }
         let cells = self.cells(handle, readable, |at| readable.slots[at]);
+        let follow = self.model.system.procedure(EntryPoint::Follow);
+        let follow = follow.filter(|&it| may_read(&self.model.program, it, &readable.slots));
         for (part, values) in self.parts.iter_mut().zip(values.chunks(LANES * stride.max(1))) {
             for (at, &cell) in cells.iter().enumerate() {
                 let column = part.runs.cells_mut()[cell].as_array_mut();
@@ -308,7 +359,6 @@ impl Lanes {
             }
             part.written = part.runs.live;
             part.is_inspected = false;
-            let follow = self.model.system.procedure(EntryPoint::Follow);
             part.run(&mut self.bench, follow, part.runs.live);
         }
         true
