@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-CHANGES = 15
+CHANGES = 9
 
 
 class Server:
