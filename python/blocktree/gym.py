@@ -59,7 +59,9 @@ def _shape(model: _native.Model, names: list[str]) -> tuple[int, ...]:
 def _space(given: spaces.Space[Any] | None, shape: tuple[int, ...], what: str) -> spaces.Space[Any]:
     if given is None:
         return spaces.Box(-np.inf, np.inf, shape, np.float64)
-    if given.shape is None or math.prod(given.shape) != math.prod(shape):
+    if given.shape is None:
+        raise ValueError(f"the {what} is one array, so its space cannot be {given}")
+    if math.prod(given.shape) != math.prod(shape):
         raise ValueError(f"the {what} has {math.prod(shape)} elements, which {given} does not fit")
     return given
 

@@ -121,3 +121,26 @@ def test_misuse_is_refused(cart_pole):
         Env(cart_pole, **PORTS | {"reward": "state"})
     with pytest.raises(ValueError, match="does not fit"):
         Env(cart_pole, **PORTS | {"action_space": Box(0, 1, (2,))})
+
+
+def test_an_action_gives_all_of_a_signal_or_is_refused():
+    source = {"solver": {"dt": 1}, "signals": {"u": "[1, 2]", "x": "integrator(u)", "r": "t"}}
+    with pytest.raises(blocktree.ModelError, match="only a part of `u`"):
+        Env(source, action="u[0]", observation="x", reward="r")
+    env = Env(source, action=["u[1]", "u[0]"], observation="x", reward="r")
+    env.reset()
+    assert env.step([3, 5])[0].tolist() == [5, 3]
+
+
+def test_a_param_as_the_action_does_not_outlast_its_episode():
+    source = {
+        "solver": {"dt": 1, "until": 1},
+        "params": {"u": 0},
+        "signals": {"x": "integrator(u, initial=u)"},
+    }
+    env = VectorEnv(source, 4, action="u", observation="x", reward="x", vary={"u": [1, 2, 3, 4]})
+    for _ in range(2):
+        assert env.reset(seed=0)[0][:, 0].tolist() == [1, 2, 3, 4]
+        assert env.step(10)[0][:, 0].tolist() == [11, 12, 13, 14]
+        assert env.step(20)[0][:, 0].tolist() == [1, 2, 3, 4]
+        env.step(30)

@@ -11,7 +11,7 @@ use crate::runtime::sim::{Error, Form, Handle, Numbers};
 /// What a learner does to a model, and what it sees of it. Each is given by names.
 #[derive(Clone, Debug)]
 pub struct Task {
-    /// Variables, or signals or commands at which the model is cut. They act in the step that they are given for.
+    /// Variables, params, or signals or commands at which the model is cut. Each is written before its step.
     pub action: Vec<String>,
     /// Any values of the model. Their elements follow each other.
     pub observation: Vec<String>,
@@ -42,6 +42,9 @@ pub struct Environments {
     observation: Vec<Handle>,
     reward: Handle,
     resets_itself: bool,
+    /// For each environment, what the params among the actions hold as an episode begins. It is empty if
+    /// no action is a param.
+    first_actions: Vec<Numbers>,
     /// The environments whose episodes have ended in the latest step.
     ended: Vec<usize>,
     /// Those that the latest step has begun anew.
@@ -67,7 +70,44 @@ fn set_flags(flags: &mut [bool], lanes: u64) {
     }
 }
 
+/// The numbers that give these params what they now hold in an instance, unless that has failed.
+fn present_values(batch: &mut Batch, instance: usize, params: &[&Handle]) -> Numbers {
+    let mut numbers = Numbers::new();
+    for param in params {
+        let mut values = vec![0.0; param.size()];
+        let own = batch.0.visit(instance, |run| {
+            run.read(param, &mut values)?;
+            run.numbers_for(param, &values)
+        });
+        numbers.absorb(&own.unwrap_or_default());
+    }
+    numbers
+}
+
 impl Model {
+    /// The signals and commands among the actions. What the model would compute, or a tree would give,
+    /// the learner gives in its place.
+    fn cuts(&self, action: &[Handle]) -> Result<Vec<Handle>, Error> {
+        let design = &self.compiled.design;
+        let mut cuts = Vec::new();
+        for name in action.iter().map(Handle::whole).collect::<IndexSet<_>>() {
+            let Some(unit) = design.find(design.owner(None).scope, name) else { continue };
+            if !matches!(design.unit(unit).purpose, Purpose::Signal | Purpose::Command) {
+                continue;
+            }
+            let whole = self.handle(name)?;
+            let parts = action.iter().filter(|part| part.whole() == name);
+            let given: IndexSet<_> = parts.flat_map(|part| part.elements.clone()).collect();
+            if given.len() < whole.size() {
+                let error = Diagnostic::plain(format!("the action gives only a part of `{name}`"));
+                let hint = "the model is cut at all of it; make that part a variable of its own";
+                return Err(error.hint(hint).into());
+            }
+            cuts.push(whole);
+        }
+        Ok(cuts)
+    }
+
     /// One environment for each of the numbers, at the start of an episode.
     pub fn environments(&self, task: &Task, each: &[Numbers]) -> Result<Environments, Error> {
         let model = &self.compiled;
@@ -93,16 +133,11 @@ impl Model {
         let mut form =
             Form { is_steered: true, is_batch: true, inputs_act_at_once: true, ..Form::default() };
         let mut first_inputs = Numbers::new();
-        let scope = model.design.owner(None).scope;
-        for handle in &action {
-            let Some(unit) = model.design.find(scope, handle.whole()) else { continue };
-            // What the model would compute, or a tree would give, the learner gives in its place.
-            if matches!(model.design.unit(unit).purpose, Purpose::Signal | Purpose::Command) {
-                let zeros = vec![0.0; self.handle(handle.whole())?.size()];
-                first_inputs = first_inputs.input(handle.whole(), &zeros);
-                form.inputs.push(handle.whole().to_owned());
-            }
+        for cut in self.cuts(&action)? {
+            first_inputs = first_inputs.input(cut.name(), &vec![0.0; cut.size()]);
+            form.inputs.push(cut.name().to_owned());
         }
+        let scope = model.design.owner(None).scope;
         // What a row records, it computes as it settles, and nothing else.
         let seen = observation.iter().chain([&reward]).map(Handle::whole);
         let own = seen.filter(|name| model.design.find(scope, name).is_some());
@@ -110,11 +145,18 @@ impl Model {
         form.record = Some(own.into_iter().map(str::to_owned).collect());
 
         let setup = self.setup.in_form(form)?.with(&first_inputs)?;
-        let batch = Batch::start(setup, each)?;
+        let mut batch = Batch::start(setup, each)?;
+        let mut params = Vec::new();
         for handle in &action {
-            if !handle.in_model(batch.0.model())?.is_param {
+            if handle.in_model(batch.0.model())?.is_param {
+                params.push(handle);
+            } else {
                 handle.writable_in(batch.0.model())?;
             }
+        }
+        let mut first_actions = Vec::new();
+        if !params.is_empty() {
+            first_actions.extend((0..each.len()).map(|at| present_values(&mut batch, at, &params)));
         }
         let resets_itself = task.resets_itself;
         Ok(Environments {
@@ -123,6 +165,7 @@ impl Model {
             observation,
             reward,
             resets_itself,
+            first_actions,
             ended: Vec::new(),
             begun: Vec::new(),
         })
@@ -151,6 +194,9 @@ impl Environments {
         let batch = &mut self.batch.0;
         for (environment, numbers) in chosen {
             let seed = next_seed(batch.seed(*environment).unwrap_or(0));
+            if let Some(first) = self.first_actions.get(*environment) {
+                batch.renumber(*environment, first)?;
+            }
             batch.renumber(*environment, numbers)?;
             batch.reseed(*environment, numbers.seed.unwrap_or(seed));
         }
@@ -194,6 +240,9 @@ impl Environments {
         std::mem::swap(&mut self.begun, &mut self.ended);
         self.ended.clear();
         for &environment in &self.begun {
+            if let Some(first) = self.first_actions.get(environment) {
+                batch.renumber(environment, first)?;
+            }
             batch.reseed(environment, next_seed(batch.seed(environment).unwrap_or(0)));
         }
         batch.start(&self.begun);
