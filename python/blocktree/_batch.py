@@ -1,6 +1,6 @@
 """Many instances of one model, stepped together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._recipe import require_numbers
+from ._values import read_only
 
 #: A name for all instances, or an instance and a name.
 Key = str | tuple[int, str]
@@ -42,6 +43,7 @@ class Batch:
     def __init__(self, native: _native.Batch, model: _native.Model) -> None:
         self._native = native
         self._model = model
+        self._calls_host = model.calls_host()
 
     def __len__(self) -> int:
         return self._native.count()
@@ -64,27 +66,39 @@ class Batch:
     @property
     def time(self) -> NDArray[np.float64]:
         """The time of each instance's present row."""
-        return self._native.times()
+        return read_only(self._native.times())
 
     @property
     def is_finished(self) -> NDArray[np.bool_]:
         """For each instance, whether it is on its last row, `stop_when` holds, or it has failed."""
-        return self._native.finished()
+        return read_only(self._native.finished())
 
     @property
     def errors(self) -> dict[int, BaseException]:
         """What has ended each instance that has failed."""
         return self._native.errors()
 
+    def _interruptibly(self, work: Callable[[], None]) -> None:
+        """An instance keeps what its functions raise, but Ctrl-C and `sys.exit` are for the program."""
+        if not self._calls_host:
+            work()
+            return
+        known = self.errors
+        work()
+        for instance, error in self.errors.items():
+            if not isinstance(error, Exception) and error is not known.get(instance):
+                raise error
+
     def step(self) -> None:
         """Takes each instance to its next row, unless it is finished."""
-        self._native.step()
+        self._interruptibly(self._native.step)
 
     def restart(
         self, instance: int, *, params: Mapping[str, object] | None = None, seed: int | None = None
     ) -> None:
         """Puts one instance back on its first row. It keeps the params and the seed that are not given."""
-        self._native.restart(self._instance(instance), require_numbers(self._model, params, seed))
+        numbers = require_numbers(self._model, params, seed)
+        self._interruptibly(lambda: self._native.restart(self._instance(instance), numbers))
 
     def failures(self, instance: int) -> list[str]:
         """The report of each `expect` that has failed so far in one instance."""

@@ -11,6 +11,7 @@ from . import _native
 from ._recipe import Recipe, require_numbers
 from ._text import document
 from ._trace import Trace
+from ._values import read_only
 
 Node = str | Mapping[str, Any]
 
@@ -57,7 +58,7 @@ class Simulation(_native.Simulation):
 
     def active(self, group: str) -> NDArray[np.bool_]:
         """For each agent of a group, whether it is active."""
-        return np.asarray(self[f"{group}.active"], bool)
+        return read_only(np.asarray(self[f"{group}.active"], bool))
 
     def restart(
         self, *, params: Mapping[str, object] | None = None, seed: int | None = None

@@ -1,10 +1,18 @@
-"""Brings any value into the plain form that the native part takes."""
+"""Values on their way to the native part, and back."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+Element = TypeVar("Element", bound=np.generic)
+
+
+def read_only(copy: NDArray[Element]) -> NDArray[Element]:
+    """A write into a copy of a run's values would be lost, and so must raise."""
+    copy.flags.writeable = False
+    return copy
 
 
 def _spread(values: NDArray[Any], shape: Sequence[int]) -> NDArray[Any]:

@@ -120,3 +120,34 @@ def test_crowds_and_functions_work_too():
         blocktree.load({"agents": {"a": group}}).batch(4)
     with pytest.raises(IndexError):
         batch.restart(4)
+
+
+def test_a_value_of_another_size_is_not_cut_short():
+    model = blocktree.load(
+        {"params": {"n": 2}, "signals": {"v": "fill(1, n)", "total": "sum(v)"}},
+    )
+    batch = model.batch(2, vary={"n": [2, 3]})
+    assert batch["total"].tolist() == [2, 3]
+    for key in "v", (1, "v"):
+        with pytest.raises(blocktree.ModelError, match="another size"):
+            batch[key]
+
+
+def test_ctrl_c_in_a_function_reaches_the_program_once():
+    def interrupted(time):
+        if time == 1:
+            raise KeyboardInterrupt
+
+    source = {"solver": {"dt": 1}, "tree": {"call": "f", "args": ["t"]}}
+    batch = blocktree.load(source, functions={"f": interrupted}).batch(2)
+    with pytest.raises(KeyboardInterrupt):
+        batch.step()
+    batch.step()
+
+
+def test_no_write_into_a_copy_is_lost():
+    model = blocktree.load({"agents": {"a": {"count": 2, "variables": {"hp": 1}}}})
+    batch = model.batch(2)
+    for copy in batch.time, batch.is_finished, model.start().active("a"):
+        with pytest.raises(ValueError, match="read-only"):
+            copy[0] = 1

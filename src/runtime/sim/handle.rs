@@ -121,9 +121,13 @@ impl Handle {
             Some((name, readable)) if *name == self.whole => readable,
             _ => names.get(&self.whole).ok_or_else(|| unknown(model, &self.whole))?,
         };
-        if self.elements.end > readable.ty.shape.count() * agents_of(model, readable).unwrap_or(1) {
-            let error = Diagnostic::plain(format!("`{}` has become smaller", self.whole));
-            return Err(error.hint("look its name up again").into());
+        let len = readable.ty.shape.count() * agents_of(model, readable).unwrap_or(1);
+        let has_grown = self.elements.end < len && self.name == self.whole;
+        if self.elements.end > len || has_grown {
+            let message = format!("a param has given `{}` another size", self.whole);
+            let hint =
+                "look its name up again; for a batch or an environment, set sizes in the model";
+            return Err(Diagnostic::plain(message).hint(hint).into());
         }
         Ok(readable)
     }
