@@ -68,6 +68,41 @@ int main(void) {
 }
 
 #[test]
+fn a_moving_mean_keeps_its_accuracy() {
+    if !has_program("cc") {
+        return;
+    }
+    let folder = Folder::with_model(
+        "solver: {method: euler, dt: 0.0001, until: 0.01}
+signals:
+  x: 12
+  level: moving_mean(x, window=0.001)
+  y: sampled(pid(level, kp=2), period=0.0002)",
+    );
+    // The input is a sawtooth of one window, so its mean is 12.45 on every row.
+    folder.write(
+        "host.c",
+        r#"#include <math.h>
+#include "m.h"
+int main(void) {
+    static m_model m;
+    m_defaults(&m);
+    m_start(&m);
+    for (long row = 1; row < 200000; row++) {
+        m.inputs.x = 12 + (row % 10) / 10.0;
+        if (m_step(&m) != 0) return 1;
+        if (row > 10 && fabs(m.outputs.y - 2 * 12.45) > 1e-4) return 2;
+    }
+}"#,
+    );
+    folder.call("export m.yaml --to c -o . --float 32 --inputs x --outputs y").is(0, &[]);
+    folder.shell("cc m.c host.c -lm -o host").is(0, &[]);
+    folder.shell("./host").is(0, &[]);
+    // What follows the mean is no time, so it stays a plain `float`.
+    assert!(!folder.read("m.h").contains("m_wide y"));
+}
+
+#[test]
 fn the_report_is_the_gap_between_the_traces() {
     if !has_program("cc") {
         return;

@@ -235,6 +235,20 @@ Measurements:
       steady: if(span > 0, (total - transport_delay(total, window)) / span, input)
       instead: input
       window: window
+    # A `float` that only grows soon loses what is added to it. So two totals take turns, and each
+    # starts again from 0 more than a window before its turn.
+    in_single_precision:
+      signals:
+        turn: ceil(window / dt) + 2
+        age: delay(if(age + 1 < 2 * turn, age + 1, 0))
+        is_second_turn: age >= turn
+        first_total: integrator(input, reset=is_second_turn)
+        second_total: integrator(input, reset=not is_second_turn)
+        gained: >-
+          if(is_second_turn, second_total - transport_delay(second_total, window),
+          first_total - transport_delay(first_total, window))
+        span: min(live_time(0), window)
+      node: if(span > 0, gained / span, input)
   mean_between:
     help: "The mean of the input over the part of the time from `start` to `end` that has passed; the input until then."
     example: mean_between(u, start=0.5, end=1.5)

@@ -11,11 +11,27 @@ use crate::foundation::syntax::yaml;
 use crate::language::nodes::{AMONG, PRELUDE, Role};
 
 pub const DEFINE_KEYS: &[&str] = &["args", "variables", "signals", "node", "help", "example"];
+/// The key under which a define of the prelude has other `signals` and another `node` for single precision.
+const IN_SINGLE_PRECISION: &str = "in_single_precision";
 
 pub struct PreludeEntry {
     pub section: Text,
     pub name: Text,
     pub body: Item,
+    single_precision_body: Item,
+}
+
+impl PreludeEntry {
+    fn new(section: &Text, name: &Text, written: &Item) -> Self {
+        let body = written.with(IN_SINGLE_PRECISION, None);
+        let mut single_precision_body = body.clone();
+        if let Some(changes) = written.get(IN_SINGLE_PRECISION) {
+            for key in ["signals", "node"] {
+                single_precision_body = single_precision_body.with(key, changes.get(key).cloned());
+            }
+        }
+        Self { section: section.clone(), name: name.clone(), body, single_precision_body }
+    }
 }
 
 /// The prelude's spans point into the first of any model's sources.
@@ -26,11 +42,7 @@ pub fn prelude_entries() -> &'static [PreludeEntry] {
         let mut entries = Vec::new();
         for (section, kinds) in document.entries("").unwrap_or_default() {
             for (name, body) in kinds.entries("").unwrap_or_default() {
-                entries.push(PreludeEntry {
-                    section: section.clone(),
-                    name: name.clone(),
-                    body: body.clone(),
-                });
+                entries.push(PreludeEntry::new(section, name, body));
             }
         }
         entries
@@ -58,9 +70,12 @@ pub fn split_argument(item: &Item) -> Result<Vec<(Text, Option<Item>)>> {
 }
 
 impl Reader<'_> {
-    pub fn all_defines(&mut self, document: &Item) -> Vec<Define> {
+    pub fn all_defines(&mut self, document: &Item, is_single_precision: bool) -> Vec<Define> {
         debug_assert_eq!(&**self.sources.text(0), PRELUDE);
-        let prelude = prelude_entries().iter().map(|entry| (entry.name.clone(), &entry.body));
+        let prelude = prelude_entries().iter().map(|entry| {
+            let body = if is_single_precision { &entry.single_precision_body } else { &entry.body };
+            (entry.name.clone(), body)
+        });
         let mut defines = self.defines_of(prelude.collect(), true);
         let own = self.named(document, "define");
         defines.extend(self.defines_of(own, false));

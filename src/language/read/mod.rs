@@ -77,7 +77,7 @@ const DEFAULT_UNTIL: f64 = 10.0;
 /// The room that a source leaves around a new agent, in metres: about the width of a person.
 const DEFAULT_SPACING: f64 = 0.45;
 
-/// What the host has changed in a model while it ran.
+/// What a host or a tool has changed in a model, beside its text.
 #[derive(Clone, Default)]
 pub struct Edits {
     /// By the name of their `slot`.
@@ -89,6 +89,8 @@ pub struct Edits {
     pub results: Option<Vec<(Text, Text)>>,
     /// The symbols so far, which must keep their numbers.
     pub symbols: Vec<std::sync::Arc<str>>,
+    /// The prelude's defines take the forms that they have for single precision.
+    pub is_single_precision: bool,
 }
 
 pub fn read(
@@ -99,7 +101,7 @@ pub fn read(
 ) -> ModelFile {
     let mut reader = Reader::new(sources, report);
     reader.subtrees = edits.subtrees.clone();
-    let defines = reader.all_defines(document);
+    let defines = reader.all_defines(document, edits.is_single_precision);
     for symbol in document.items_of("symbols") {
         let name = reader.report.keep(symbol.text("a symbol").and_then(checked_name));
         reader.symbols.extend(name);

@@ -357,6 +357,7 @@ pub fn compile(
     let inputs = input_names(&mut document, &whole.design, &selection.inputs)?;
     select_outputs(&mut document, &selection.outputs, !is_cut && !is_fmu);
     let is_single_precision = selection.precision == Precision::Single;
+    document.edits.is_single_precision = is_single_precision;
     let requests = Requests {
         export: Some(ExportRequest { inputs, is_single_precision }),
         ..Requests::default()

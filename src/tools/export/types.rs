@@ -239,7 +239,8 @@ impl Registers {
                     is_timed,
                 )
             }
-            Binary::Divide => Facts::number(false, is_timed),
+            // A rate or a mean, which is divided by a time, does not grow with it.
+            Binary::Divide => Facts::number(false, a.is_timed),
             Binary::Remainder => Facts::number(
                 is_whole && literal.and_then(|by| whole_divisor(op, by)).is_some(),
                 is_timed,
