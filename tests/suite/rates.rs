@@ -127,6 +127,20 @@ fn the_motor_drive_has_the_margins_of_its_difference_equations() {
 }
 
 #[test]
+fn a_controller_that_has_taken_over_is_in_the_loop() {
+    let folder = Folder::with_model(
+        "signals:
+  u: sampled(pid(1 - x, kp=2, track=0, tracking=t < 1), period=0.1)
+  x: integrator(u)",
+    );
+    // The closed loop's pole is 1 - 0.2 * gain.
+    let found = margins(&folder, "--loop u --at 5");
+    assert_relative_eq!(number(&found, "gain_margin"), 10.0, max_relative = 1e-7);
+    let said = folder.call("bode m.yaml --no-plots --loop u --at 5").is(0, &[]).err;
+    assert!(!said.contains("warning"), "{said}");
+}
+
+#[test]
 fn a_continuous_term_may_stand_beside_a_derivative() {
     let folder = Folder::with_model(
         "solver: {dt: 0.1}

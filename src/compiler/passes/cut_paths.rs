@@ -115,8 +115,11 @@ impl CutFinder<'_> {
             kind = Some(used.define.as_str());
             scope = design.scope(used.caller);
         }
+        // What an integrator keeps beside its state serves its jumps, which no small change makes.
+        let sampled_states = self.model.states.sampled.get(&id);
+        let is_beside_state = sampled_states.is_some_and(|states| !states.contains(&slot));
         match (kind, design.kind(id)) {
-            _ if self.model.states.is_solved(id) => None,
+            _ if self.model.states.is_solved(id) || is_beside_state => None,
             (Some(kind), Some(_)) => Some(format!("the `{kind}` in `{name}`")),
             _ if design.unit(node.unit).purpose == Purpose::Signal => None,
             _ => Some(format!("the tree's node `{name}`")),
