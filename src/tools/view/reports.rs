@@ -1,13 +1,13 @@
 //! The pictures of `bode`, `fit` and `compare`.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::axes::LEFT_MARGIN;
 use super::chart::{Chart, Curve, Pen};
 use super::curves::{TimeCurve, thinned};
 use super::figure::titled;
 use super::scene::{PictureFormat, Point, Rect, Scene};
-use super::style::{ALARM, BLUE, MUTED};
+use super::style::{ALARM, BLUE, MUTED, series};
 use crate::foundation::syntax::number::rounded;
 use crate::language::read::ast::Axis;
 use crate::runtime::sim::Error;
@@ -126,8 +126,11 @@ fn against_time(label: &str) -> Chart {
     Chart::new(Axis::named("t"), Axis::named(label))
 }
 
-/// The charts of one signal, and of its gaps. Each experiment has a colour.
-fn fitted_charts(columns: &[&FittedColumn]) -> [(Chart, f64); 2] {
+/// The charts of one signal, and of its gaps. Each of all `experiments` has a colour.
+fn fitted_charts(
+    columns: &[&FittedColumn],
+    experiments: &IndexSet<Option<String>>,
+) -> [(Chart, f64); 2] {
     let mut both = against_time(&columns[0].name);
     let mut residuals = against_time("data − fit");
     for column in columns {
@@ -135,7 +138,8 @@ fn fitted_charts(columns: &[&FittedColumn]) -> [(Chart, f64); 2] {
         let pairs = column.measured.iter().zip(&column.fitted);
         let gaps: TimeCurve =
             pairs.map(|(&(time, value), fitted)| (time, value - fitted)).collect();
-        let colour = residuals.add("", Pen::Dots, gaps.points()).colour;
+        let colour = series(experiments.get_index_of(&column.experiment).unwrap_or(0));
+        residuals.curves.push(Curve::new("", gaps.points(), Pen::Dots, colour));
         let Some(file) = &column.experiment else {
             both.add("data", Pen::Dots, data);
             both.add("fit", Pen::Line, column.curve.clone());
@@ -155,8 +159,10 @@ pub fn fit(stem: &str, found: &Fit, format: PictureFormat) -> Picture {
     for column in &found.columns {
         signals.entry(&column.name).or_default().push(column);
     }
-    let charts: Vec<_> =
-        signals.values().take(MOST_COLUMNS).flat_map(|columns| fitted_charts(columns)).collect();
+    let experiments: IndexSet<_> =
+        found.columns.iter().map(|column| column.experiment.clone()).collect();
+    let shown = signals.values().take(MOST_COLUMNS);
+    let charts: Vec<_> = shown.flat_map(|columns| fitted_charts(columns, &experiments)).collect();
     stacked(&format!("{stem}: rms {}", rounded(found.rms, 3)), WIDTH, &charts, format)
 }
 
