@@ -233,6 +233,7 @@ test("a machine gets states and transitions, and loses them", async () => {
   await bench.button("Add", "#tree-tools");
   await bench.answer("Add to machine", "wait");
   await bench.answer("Name the state", "rest");
+  await bench.has(/ {2}machine:\n {4}idle: \{action: \{\}\}\n {4}rest: \{wait: 1\}\n/);
   const state = (name) => bench.page.locator('#drawing [data-mark$="state"]', { hasText: name });
   await bench.drag(state("idle"), await bench.across(state("rest"), 0.5));
   await bench.answer("Go from idle to rest", "when");
@@ -251,10 +252,9 @@ test("a machine gets states and transitions, and loses them", async () => {
   await bench.has(/to: nap.*\n.*from: nap/);
   await bench.button("Start here");
   await bench.has(/initial: nap/);
-  await bench.choose(state("idle"));
+  await bench.choose(state("nap"));
   await bench.button("Delete", "#tree-tools");
-  await eventually(() => assert.doesNotMatch(bench.text, /idle/));
-  await bench.idle();
+  await bench.has(/\ntree:\n {2}machine:\n {4}idle: \{action: \{\}\}\n {2}initial: idle\n$/);
   assert.ok(await bench.page.isHidden("#problems-pane"));
 });
 

@@ -20,7 +20,7 @@ import { follow } from "page/state.js";
 /** The sections whose keys are names that formulas read. */
 const NAMED = ["params", "variables", "commands", "signals"];
 
-const ASSIGNMENTS = "What it writes, as in `speed: 1`, or `{a: 1, b: 2}` for several.";
+const ASSIGNMENTS = "What it writes, as in `speed: 1`, or `a: 1, b: 2` for several.";
 
 /** @type {Parts<Field>} */
 const fields = new Parts();
@@ -38,10 +38,8 @@ export const wordsOf = ({ message, hint }) => (hint ? `${message}; ${hint}` : me
 function entryFor(setting, owner) {
   const { name, address, text } = setting;
   const help = name === "assignments" ? ASSIGNMENTS : setting.help;
-  /** @param {string} typed */
-  const commit = (typed) => {
-    // People write assignments in braces, which are easy to leave out here.
-    const value = name === "assignments" && /^[\w.]+: [^\n([]+$/.test(typed) ? `{${typed}}` : typed;
+  /** @param {string} value */
+  const commit = (value) => {
     // A name that formulas may read takes them along.
     const isRenamed = name === "name" && text && value && !isXml(address);
     if (isRenamed)

@@ -12,6 +12,7 @@
  * @typedef {{serial: number, revision: number, problems: Problem[], fmus: string[]}} Obstacle
  * @typedef {{mark: string, key: string, label: string, state: string | null, address: Address | null,
  *   parent: number | null, depth: number, isTransition: boolean, ends: string[], isFolded: boolean | null,
+ *   initial: string | null,
  *   room: "nothing" | "child" | "children" | "states" | "cases"}} Item A node of the tree.
  * @typedef {{name: string, sort: string, address: Address | null, hasInside: boolean,
  *   isLooped: boolean}} Card A box of the diagram.

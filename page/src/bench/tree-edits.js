@@ -101,25 +101,38 @@ async function wrap(item) {
 }
 
 /**
- * The edits that remove the transitions which cannot do without a state.
- * @param {Item} state
+ * The edits that let a machine do without a state: another start, and no transition that needs it.
+ * @param {Item} item
+ * @returns {Edit[]}
  */
-function orphansOf({ state, parent }) {
-  const own = childrenOf(items()[Number(parent)]).filter(({ isTransition }) => isTransition);
-  const orphans = own.filter(({ ends }) => ends.includes(String(state)));
-  return orphans.reverse().map(({ address }) => ({ edit: "remove", at: address }));
+function editsToSpare(item) {
+  const machine = editable(parentOf(item));
+  if (!machine || item.state === null) return [];
+  const { state } = item;
+  const transitions = childrenOf(machine).filter(({ isTransition }) => isTransition);
+  const orphans = transitions.filter(({ ends }) => ends.includes(state));
+  const going =
+    orphans.length > 0 && orphans.length === transitions.length
+      ? [below(machine.address, "transitions")]
+      : orphans.reverse().map(({ address }) => address);
+  /** @type {Edit[]} */
+  const edits = going.map((at) => ({ edit: "remove", at }));
+  const heir = rowOf(item).find((other) => other !== item);
+  if (heir && machine.initial === state)
+    edits.push({ edit: "set", at: below(machine.address, "initial"), value: heir.state });
+  return edits;
 }
 
 /** @param {Item} item */
 function remove(item) {
   const parent = parentOf(item);
-  const orphans = item.state === null ? [] : orphansOf(item);
+  const first = editsToSpare(item);
   // What is chosen next must not be what is going, in case the key is held.
   const chosen = choose(parent ? { address: parent.address, item: parent } : null);
   // A tree of XML cannot be empty.
   const isXmlRoot = isXml(item.address) && item.address.path.length === 2;
   const removal = isXmlRoot ? { edit: "set", value: "AlwaysSuccess" } : { edit: "remove" };
-  const edits = [...orphans, { ...removal, at: item.address }];
+  const edits = [...first, { ...removal, at: item.address }];
   return Promise.all([chosen, change(edits, { chooses: false })]);
 }
 
@@ -174,7 +187,8 @@ export function mainActions() {
   const adding = () => {
     if (!target) return items().length === 0 && addRoot;
     const inside = spotAt(target, "inside");
-    if (inside) return () => add(`Add to ${target.label}`, inside);
+    const question = target.room === "states" ? ": what does the new state do?" : "";
+    if (inside) return () => add(`Add to ${target.label}${question}`, inside);
     return () => add(`Add after ${target.label}`, spotBeside(target, "after"));
   };
   return [

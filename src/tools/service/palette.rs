@@ -28,7 +28,7 @@ pub struct KindInfo {
 
 fn first_value(parameter: &Parameter) -> String {
     match parameter.content {
-        Content::Map(Keys::States, _) => format!("{{{FIRST_STATE}: {{action: {{}}}}}}"),
+        Content::Map(Keys::States, _) => format!("\n  {FIRST_STATE}: {{action: {{}}}}"),
         Content::Text(Word::State) => FIRST_STATE.to_owned(),
         Content::Text(_) => parameter.name.clone(),
         Content::Map(..) => "{}".to_owned(),

@@ -1,12 +1,12 @@
 //! Turns what a user has typed into a piece of YAML, and a piece into an argument of a call.
 
-use super::super::call::Call;
+use super::super::call::{Call, open_brackets};
 use super::super::decoded::expression_in;
 use super::super::yaml::{Entry, Piece, Tree};
 use crate::foundation::diagnostic::Report;
 use crate::foundation::syntax::expression::ExpressionForm;
 use crate::foundation::syntax::{is_name, yaml};
-use crate::language::read::grammar::Content;
+use crate::language::read::grammar::{Content, Keys};
 
 /// What is meant by a text for a place with this content. An expression stays one, whatever YAML would make of it.
 pub fn piece(text: &str, content: Content) -> Piece {
@@ -17,6 +17,11 @@ pub fn piece(text: &str, content: Content) -> Piece {
     }
     if let Content::Text(_) = content {
         return Piece::Scalar(words.to_owned());
+    }
+    if let Content::Map(Keys::Targets, _) = content
+        && let Some(entries) = assignments(words)
+    {
+        return Piece::collection(entries, true);
     }
     match expression_in(words, 0..words.len()).map(|expression| expression.form) {
         Ok(ExpressionForm::Vector(_))
@@ -33,6 +38,46 @@ pub fn piece(text: &str, content: Content) -> Piece {
         Ok(_) => Piece::Scalar(words.to_owned()),
         Err(_) => collection(text).unwrap_or_else(|| Piece::Scalar(words.to_owned())),
     }
+}
+
+/// Reads one line such as `a: max(x, 1), b = 2`, in braces or not. YAML would split it at the comma of the call.
+fn assignments(line: &str) -> Option<Vec<Entry>> {
+    let inside = line.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(line);
+    if inside.contains(['\n', '#', '\\']) || !is_balanced(inside) {
+        return None;
+    }
+    let list = format!("({inside})");
+    let mut entries: Vec<Entry> = Vec::new();
+    for argument in Call::after(&list, 0).arguments {
+        let entry = assignment(&list[argument.start()..argument.value.end])?;
+        if entries.iter().any(|earlier| earlier.key == entry.key) {
+            return None;
+        }
+        entries.push(entry);
+    }
+    (!entries.is_empty()).then_some(entries)
+}
+
+/// Whether every bracket that is closed has been opened, and the other way round.
+fn is_balanced(text: &str) -> bool {
+    open_brackets(&format!("({text}")) == [0]
+}
+
+fn assignment(text: &str) -> Option<Entry> {
+    let (target, value) = text.split_once([':', '='])?;
+    let target = target.trim();
+    if !target.split('.').all(is_name) {
+        return None;
+    }
+    let value = value.trim();
+    // Quotes around all of it are YAML's, as in the text that the file has.
+    let tree = Tree::parse(value.into());
+    let formula = match tree.as_ref().and_then(|tree| tree.root.scalar()) {
+        Some(decoded) if value.starts_with(['"', '\'']) => decoded.text.as_str(),
+        _ => value,
+    };
+    expression_in(formula, 0..formula.len()).ok()?;
+    Some(Entry::new(Some(target), piece(formula, Content::Node)))
 }
 
 /// A vector of calls reads better as one expression than as a list of quoted ones.

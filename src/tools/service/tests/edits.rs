@@ -61,6 +61,25 @@ fn check<const N: usize>(cases: [(&str, Edit, &str); N]) {
 }
 
 #[test]
+fn assignments_are_typed_with_no_care_for_yaml() {
+    const BEFORE: &str = "tree:\n  action: {}\n";
+    const TWO: &str = "tree:\n  action: {a: \"max(1, 2)\", b: x == 3}\n";
+    let typed = |text| set("tree.assignments", text);
+    check([
+        (TWO, typed("{}"), BEFORE),
+        (BEFORE, typed("a: 1"), "tree:\n  action: {a: 1}\n"),
+        (BEFORE, typed("a = [1, 2]"), "tree:\n  action: {a: [1, 2]}\n"),
+        (BEFORE, typed("a: max(1, 2), b: x == 3"), TWO),
+        (BEFORE, typed("{a: max(1, 2), b: x == 3}"), TWO),
+        (BEFORE, typed("{a: \"max(1, 2)\", b: x == 3}"), TWO),
+        (BEFORE, typed("a = max(1, 2), b = x == 3"), TWO),
+        // What is not understood stays whole, for the model's reader to point at.
+        (BEFORE, typed("a == 1"), "tree:\n  action: a == 1\n"),
+        (BEFORE, typed("a = 1) + 2"), "tree:\n  action: a = 1) + 2\n"),
+    ]);
+}
+
+#[test]
 fn a_model_that_is_built_from_nothing_reads_as_if_typed() {
     let edits = [
         add("signals", "temp", "integrator(0)"),

@@ -43,6 +43,8 @@ struct Item {
     label: String,
     /// The name of the state that it is.
     state: Option<String>,
+    /// The state in which it starts, if it is a machine.
+    initial: Option<String>,
     address: Option<Address>,
     parent: Option<usize>,
     depth: usize,
@@ -163,6 +165,8 @@ impl Painter<'_> {
                 key: key.clone(),
                 label: outlined.label(),
                 state: outlined.key.clone().filter(|_| is_state),
+                initial: (outlined.nature == Nature::Machine)
+                    .then(|| self.sketcher.outliner().first_state(outlined.node)),
                 address: self.address(design.node(outlined.node).span),
                 parent: parents[lane].map(|parent| item_of_lane[parent]),
                 depth: outlined.depth,
@@ -182,6 +186,7 @@ impl Painter<'_> {
                     key: format!("{key}/{number}"),
                     label: format!("{}: {}", arrow.way(), arrow.trigger),
                     state: None,
+                    initial: None,
                     address: self.address(design.node(arrow.node).span),
                     parent: Some(own),
                     depth: outlined.depth + 1,
