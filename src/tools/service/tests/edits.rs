@@ -61,6 +61,15 @@ fn check<const N: usize>(cases: [(&str, Edit, &str); N]) {
 }
 
 #[test]
+fn a_node_that_awaits_children_is_not_put_in_braces() {
+    check([(
+        "tree:\n  machine:\n    idle: {wait: 1}\n",
+        add("tree", "go", "sequence: []"),
+        "tree:\n  machine:\n    idle: {wait: 1}\n    go:\n      sequence: []\n",
+    )]);
+}
+
+#[test]
 fn assignments_are_typed_with_no_care_for_yaml() {
     const BEFORE: &str = "tree:\n  action: {}\n";
     const TWO: &str = "tree:\n  action: {a: \"max(1, 2)\", b: x == 3}\n";

@@ -309,7 +309,11 @@ impl Editor {
         };
         let is_short =
             self.writer.inline(&piece, true, 0).is_ok_and(|line| line.len() <= LONGEST_FLOW);
-        Piece::collection(entries.clone(), nearest.value.is_flow() && is_short)
+        // An empty list is yet to be filled, which would make one long line.
+        let will_grow = entries.iter().any(|entry| {
+            matches!(&entry.piece, Piece::Collection { is_map: false, entries, .. } if entries.is_empty())
+        });
+        Piece::collection(entries.clone(), nearest.value.is_flow() && is_short && !will_grow)
     }
 
     /// Inserts into a list or a map that has members, or that stands in brackets.
