@@ -58,12 +58,10 @@ impl Lowerer<'_> {
     pub(super) fn param_named_by(&mut self, symbol: Term) -> Term {
         let g = self.g;
         let design = self.design;
-        let scopes = [self.at.level, None].map(|level| design.owner(level).scope);
         let mut value = g.constant(f64::NAN);
         for (number, name) in design.symbols.iter().enumerate() {
             let is_named = g.eq(symbol, number as f64);
-            let unit = scopes.iter().find_map(|&scope| design.find(scope, name));
-            if let Some(unit) = unit.filter(|&unit| design.unit(unit).purpose == Purpose::Param)
+            if let Some(unit) = design.enum_called(self.at.level, name)
                 && g.literal(is_named) != Some(0.0)
                 && let Ok(own) = self.read(unit).into_float()
             {

@@ -395,6 +395,13 @@ impl Design {
         self.unit_ids().filter(is_param).find(|&unit| self.full_name(unit) == name)
     }
 
+    /// The param that a symbol stands for as an enum of the robot's program.
+    pub fn enum_called(&self, level: Level, symbol: &str) -> Option<UnitId> {
+        let scopes = [level, None].map(|level| self.owner(level).scope);
+        let unit = scopes.iter().find_map(|&scope| self.find(scope, symbol))?;
+        (self.unit(unit).purpose == Purpose::Param).then_some(unit)
+    }
+
     /// Whether it is a group of agents, and not the elements of the long vectors of one length.
     pub fn has_group(&self, group: Group) -> bool {
         (group.0 as usize) < self.owners.len() - 1

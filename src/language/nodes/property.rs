@@ -84,6 +84,8 @@ pub enum Property {
     Throttles,
     /// In XML: its ports `value` and `output_key` make one assignment.
     SetsKey,
+    /// In XML: among its inputs, an enum's name matches its number.
+    MatchesEnums,
     /// In XML: a define or a tree of the same name hides it.
     YieldsToDefine,
     /// In XML: it halts its child after the milliseconds of its first port.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::analysis::Analysis;
+use super::analysis::{Analysis, Depth};
 use super::workspace::Workspace;
 use crate::foundation::diagnostic::{Report, nearest, true_path};
 use crate::foundation::syntax::document::Item;
@@ -50,10 +50,42 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// Whether most of a file's outermost keys are nothing like the sections of a model.
+fn are_foreign(keys: &[&str]) -> bool {
+    let is_section = |key: &str| nearest(key, MODEL_KEYS.iter().copied()).is_some();
+    let sections = keys.iter().filter(|key| is_section(key)).count();
+    2 * sections < keys.len() && !keys.iter().any(|key| SURE_SECTIONS.contains(key))
+}
+
+/// The outermost keys of YAML that cannot be parsed.
+fn unindented_keys(text: &str) -> Vec<&str> {
+    let lines = text.lines().filter(|line| line.starts_with(char::is_alphabetic));
+    lines.filter_map(|line| Some(line.split_once(':')?.0)).collect()
+}
+
 impl Workspace {
     /// The models that read any of these files, but for the files themselves. The open drafts and the
     /// folders of [`Self::search_in`] are searched.
     pub fn readers_of(&self, files: &[PathBuf]) -> Vec<Analysis> {
+        let parses = |path: &&PathBuf| {
+            let Ok(draft) = self.draft(path) else { return false };
+            yaml::parse(0, draft.text(), &mut Report::default()).is_some()
+        };
+        let reads_one =
+            |analysis: &Analysis| files.iter().any(|file| analysis.file_number(file).is_some());
+        let paths = self.possible_readers_of(files);
+        paths.iter().filter(parses).map(|path| self.read(path)).filter(reads_one).collect()
+    }
+
+    /// The models that name any of these files, but have an error that hides which files they read.
+    pub(super) fn broken_readers_of(&self, files: &[PathBuf]) -> Vec<Analysis> {
+        let paths = self.possible_readers_of(files);
+        let models = paths.iter().filter(|path| !self.is_foreign(path));
+        let analyses = models.map(|path| self.read_to(path, Depth::Texts));
+        analyses.filter(|analysis| analysis.document.is_none()).collect()
+    }
+
+    fn possible_readers_of(&self, files: &[PathBuf]) -> Vec<PathBuf> {
         let mut paths: Vec<_> =
             self.folders.iter().flat_map(|folder| files_below(folder)).collect();
         paths.sort();
@@ -81,21 +113,9 @@ impl Workspace {
             next += 1;
         }
 
-        let is_model = |path: &&PathBuf| {
-            let Ok(draft) = self.draft(path) else { return false };
-            !looks_like_xml(draft.text())
-                && yaml::parse(0, draft.text(), &mut Report::default()).is_some()
-        };
-        let reads_one = |analysis: &Analysis| {
-            named.iter().take(given).any(|file| analysis.file_number(file).is_some())
-        };
-        named
-            .iter()
-            .skip(given)
-            .filter(is_model)
-            .map(|path| self.read(path))
-            .filter(reads_one)
-            .collect()
+        let is_yaml =
+            |path: &PathBuf| self.draft(path).is_ok_and(|draft| !looks_like_xml(draft.text()));
+        named.into_iter().skip(given).filter(is_yaml).collect()
     }
 
     /// Whether a file is plainly another program's YAML or XML.
@@ -104,17 +124,20 @@ impl Workspace {
         if looks_like_xml(draft.text()) {
             return xml::parse(0, draft.text()).is_ok_and(|root| root.tag.as_str() != "root");
         }
-        let is_section = |key: &str| nearest(key, MODEL_KEYS.iter().copied()).is_some();
         match yaml::parse(0, draft.text(), &mut Report::default()) {
             Some(Item::Map(_, entries)) => {
-                let sections = entries.iter().filter(|(key, _)| is_section(key.as_str())).count();
-                entries.len() > 1
-                    && 2 * sections < entries.len()
-                    && SURE_SECTIONS
-                        .iter()
-                        .all(|own| entries.iter().all(|(key, _)| key.as_str() != *own))
+                let keys: Vec<_> = entries.iter().map(|(key, _)| key.as_str()).collect();
+                // An only key may be half typed, unless it has entries of its own, as ROS's parameters do.
+                let is_settled = !matches!(&entries[..], [(_, Item::Null(_) | Item::Scalar(_))]);
+                is_settled && are_foreign(&keys)
             }
-            _ => false,
+            Some(Item::List(..)) => true,
+            Some(Item::Null(_) | Item::Scalar(_)) => false,
+            // Other programs' YAML has tags, and several documents in a file.
+            None => {
+                let keys = unindented_keys(draft.text());
+                keys.len() > 1 && are_foreign(&keys)
+            }
         }
     }
 

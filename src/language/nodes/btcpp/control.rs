@@ -15,6 +15,7 @@ macro_rules! switch {
             WithChildren,
             switch
         )
+        .having(&[Property::MatchesEnums])
     };
 }
 

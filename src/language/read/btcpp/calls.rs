@@ -22,6 +22,11 @@ pub fn remaps_all(call: &Element) -> bool {
     ["__shared_blackboard", "_autoremap", "__autoremap"].iter().any(|flag| is_on(call, flag))
 }
 
+/// The `SubTree` of version 3 takes a key without braces, and no literal.
+pub fn takes_literals(call: &Element, is_version_3: bool) -> bool {
+    !is_version_3 || call.tag.as_str() == "SubTreePlus"
+}
+
 /// Gives each child to the argument `child1`, `child2` and so on, or an only one to `child` or `do`.
 fn give_children(call: &mut Application, children: Vec<Ast>) -> Result<()> {
     let is_only = children.len() == 1;
@@ -80,12 +85,10 @@ impl<'r> XmlTranslator<'r, '_> {
             given.extend(ports(element).map(|(port, value)| (port, value)));
         }
 
-        // The `SubTree` of version 3 takes a key without braces, and no literal.
-        let takes_literals = !self.is_version_3 || element.tag.as_str() == "SubTreePlus";
         for (port, value) in given {
             let key = match pointer(port.as_str(), value) {
                 Some(outer) => self.boards.resolve(&outer),
-                None if takes_literals => {
+                None if takes_literals(element, self.is_version_3) => {
                     let name = Text::new(&format!("{}{}", board.prefix, port.text), value.span);
                     Key { plain: name.text.clone(), name, first: Some(self.boards.literal(value)) }
                 }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use blackboard::pointer;
 use blackboard::{Blackboards, Board};
 pub use builtins::library_ports;
-pub use calls::remaps_all;
+pub use calls::{remaps_all, takes_literals};
 use forest::{Forest, XmlTree, type_of};
 use indexmap::IndexMap;
 pub use names::as_name;

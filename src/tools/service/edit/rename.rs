@@ -1,12 +1,13 @@
 //! Renames a value, a symbol, a define or a tree, in every model that has it.
 
 use std::mem::discriminant;
+use std::ops::Range;
 use std::path::Path;
 
 use indexmap::IndexSet;
 
 use super::super::address::{Address, Place, Sort, Step};
-use super::super::analysis::{Analysis, Syntax};
+use super::super::analysis::{Analysis, SourceFile, Syntax};
 use super::super::call::is_in_name;
 use super::super::names::{Mention, Name, Owner, Space};
 use super::super::workspace::Workspace;
@@ -166,12 +167,21 @@ impl Workspace {
             Change { replacements: places.into_iter().map(replacement).collect(), selects: None };
         let mut changed = self.clone();
         changed.apply(&change)?;
+        for broken in self.broken_readers_of(&analysis.files()) {
+            let Some(file) = broken.own_files().first() else { continue };
+            if reaches.iter().all(|reach| reach.analysis.model != broken.model) {
+                for old in reaches.iter().flat_map(|reach| &reach.names) {
+                    check_unread(file, 0..file.text.len(), &old.text)?;
+                }
+            }
+        }
         for reach in &reaches {
             reach.check_before(name)?;
             let after = changed.read(&reach.analysis.model);
             check_errors(reach.analysis, &after)?;
             let designs = reach.analysis.design().zip(after.design());
             if meanings(reach.analysis) != meanings(&after)
+                || reach.analysis.enum_uses() != after.enum_uses()
                 || designs.is_some_and(|(old, new)| !is_same(old, new))
             {
                 let message = format!(
@@ -197,19 +207,7 @@ impl Reach<'_> {
                 );
             }
             for (file, range) in &index.unread {
-                let file = &self.analysis.own_files()[*file];
-                if file.text[range.clone()]
-                    .split(|own| !is_in_name(own))
-                    .any(|word| word == old.text)
-                {
-                    let line = file.text[..range.start].matches('\n').count() + 1;
-                    let message = format!(
-                        "`{}` may also be used in {}:{line}, which has an error",
-                        old.text,
-                        file.name()
-                    );
-                    return Err(Diagnostic::plain(message).hint("mend that first"));
-                }
+                check_unread(&self.analysis.own_files()[*file], range.clone(), &old.text)?;
             }
             if index.sort(old) == Some(Sort::Group) {
                 self.check_order_of_groups(&old.text, new)?;
@@ -244,7 +242,7 @@ impl Reach<'_> {
                 continue;
             };
             let mut lines = table.numbered_lines().take(HEADER_LINES);
-            if lines.any(|line| line.text.split(|own| !is_in_name(own)).any(|word| word == old)) {
+            if lines.any(|line| has_word(&line.text, old)) {
                 let message = format!(
                     "a check compares `{old}` with the column of that name in {}",
                     file.text
@@ -255,6 +253,20 @@ impl Reach<'_> {
         }
         Ok(())
     }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.split(|own| !is_in_name(own)).any(|own| own == word)
+}
+
+/// Refuses a name that stands in a range whose meaning is not known.
+fn check_unread(file: &SourceFile, range: Range<usize>, old: &str) -> Result<()> {
+    if !has_word(&file.text[range.clone()], old) {
+        return Ok(());
+    }
+    let line = file.text[..range.start].matches('\n').count() + 1;
+    let message = format!("`{old}` may also be used in {}:{line}, which has an error", file.name());
+    Err(Diagnostic::plain(message).hint("mend that first"))
 }
 
 /// Refuses a change that brings a new error.

@@ -4,6 +4,7 @@
 //! word: also those in a define that nothing uses, and in an entry that an extension replaces. So the texts
 //! themselves are walked, twice: once for the declarations, and then for the uses.
 
+mod enums;
 mod scopes;
 mod xml;
 mod yaml;

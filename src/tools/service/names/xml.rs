@@ -20,10 +20,10 @@ use crate::language::BUILT_IN_KEYS;
 use crate::language::design::{Form, UnitId};
 use crate::language::nodes::btcpp::{PRE_AND_POST, STATUSES};
 use crate::language::read::ast::Key;
-use crate::language::read::btcpp::described::described_ports;
-use crate::language::read::btcpp::forest::type_of;
+use crate::language::read::btcpp::described::{default_of, described_ports};
+use crate::language::read::btcpp::forest::{is_version_3, type_of};
 use crate::language::read::btcpp::{
-    as_name, builtin, called_tree, is_script, pointer, ports, remaps_all,
+    as_name, builtin, called_tree, is_script, pointer, ports, remaps_all, takes_literals,
 };
 
 /// A key is followed up through so many calls that remap all keys.
@@ -47,6 +47,7 @@ struct Walker<'a> {
     calls: Vec<Call<'a>>,
     /// The ID of the tree that is being walked.
     tree: String,
+    is_version_3: bool,
 }
 
 pub fn gather<'a>(root: &Element, file: usize, resolver: Resolver<'a>, found: &'a mut Names) {
@@ -58,9 +59,10 @@ pub fn gather<'a>(root: &Element, file: usize, resolver: Resolver<'a>, found: &'
             Form::Read(unit) => Some((node.span, unit)),
             _ => None,
         });
-        for (span, unit) in
-            reads.chain(design.unit_ids().map(|unit| (design.unit(unit).name.span, unit)))
-        {
+        let declarations = design.unit_ids().map(|unit| (design.unit(unit).name.span, unit));
+        let enums = analysis.enum_uses().into_iter();
+        let enums = enums.map(|own| (design.node(own.input).span, own.param));
+        for (span, unit) in reads.chain(declarations).chain(enums) {
             if files[span.source as usize] == Some(file) {
                 units.entry(span.start as usize).or_default().insert(unit);
             }
@@ -79,7 +81,9 @@ pub fn gather<'a>(root: &Element, file: usize, resolver: Resolver<'a>, found: &'
         }
     }
     let text = &analysis.own_files()[file].text;
-    Walker { file, text, resolver, found, units, calls, tree: String::new() }.root(root);
+    let is_version_3 = is_version_3(root);
+    Walker { file, text, resolver, found, units, calls, tree: String::new(), is_version_3 }
+        .root(root);
 }
 
 /// The names in a script, without an `@`.
@@ -130,12 +134,20 @@ impl Walker<'_> {
                 node.visit(&mut |element| self.element(element));
             }
         }
+        self.tree.clear();
         for model in node_models(root) {
             let Some(id) = model.get("ID") else { continue };
             let names = self.type_names(id);
             self.found.add_use(self.file, range_of(id.span), names);
-            for (port, _) in described_ports(model) {
+            let is_tree = self.is_declared(Space::Tree, id);
+            for (port, description) in described_ports(model) {
                 self.port_name(port, id, None);
+                // A library describes many nodes that the model never uses.
+                if let Some(default) = default_of(description)
+                    && (is_tree || self.is_in_design(default))
+                {
+                    self.port_value(port, default, false);
+                }
             }
         }
     }
@@ -146,6 +158,11 @@ impl Walker<'_> {
 
     fn is_declared(&self, space: Space, word: &Text) -> bool {
         self.resolver.names.sort(&Name::new(space, word.as_str())).is_some()
+    }
+
+    fn is_in_design(&self, value: &Text) -> bool {
+        let place = range_of(value.span);
+        self.units.range(place.start..=place.end).next().is_some()
     }
 
     /// What a tag or an ID means.
@@ -178,12 +195,14 @@ impl Walker<'_> {
         if let Some(name) = name {
             self.node_name(name);
         }
+        let takes_bare_keys =
+            self.is_declared(Space::Tree, tag) && !takes_literals(element, self.is_version_3);
         for (port, value) in ports(element) {
             self.port_name(port, tag, name);
             if is_script(element, port.as_str()) {
                 self.script(value);
             } else {
-                self.port_value(port, value);
+                self.port_value(port, value, takes_bare_keys);
             }
         }
         for script in PRE_AND_POST.params.iter().filter_map(|own| element.get(own.name)) {
@@ -227,11 +246,11 @@ impl Walker<'_> {
         }
     }
 
-    fn port_value(&mut self, port: &Text, value: &Text) {
+    fn port_value(&mut self, port: &Text, value: &Text, is_surely_key: bool) {
         let text = decoded(self.text, value);
         let Some(key) = pointer(port.as_str(), value) else {
             // Some ports name a key without braces.
-            return self.key(&text, 0..text.text.len(), value.as_str(), value, false);
+            return self.key(&text, 0..text.text.len(), value.as_str(), value, is_surely_key);
         };
         let plain = key.as_str().trim_start_matches('@');
         let range = match (text.text.find(plain), text.text.find('=')) {

@@ -5,6 +5,7 @@ mod edits;
 mod logical;
 mod questions;
 mod random;
+mod renames;
 
 use std::path::{Path, PathBuf};
 

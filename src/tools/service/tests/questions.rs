@@ -297,3 +297,22 @@ fn every_stage_of_typing_a_file_gets_answers() {
         }
     }
 }
+
+#[test]
+fn a_robots_other_yaml_is_told_from_a_half_typed_model() {
+    let is_foreign = |text: &str| {
+        let project = Project::new(text);
+        project.workspace.is_foreign(&project.model)
+    };
+    for text in [
+        "amcl:\n  ros__parameters:\n    alpha1: 0.2\n",
+        "- ros_topic_name: scan\n  gz_topic_name: scan\n",
+        "joint_limits: {wrist: !degrees 90}\npayload: 5\n",
+        "kind: Pod\nspec: {}\n---\nkind: Service\n",
+    ] {
+        assert!(is_foreign(text), "{text}");
+    }
+    for text in ["", "{}", "si", "si:", "signls:\n  x: t\n", "a: 1\nb: 2\nsignals: {x: !y"] {
+        assert!(!is_foreign(text), "{text}");
+    }
+}
