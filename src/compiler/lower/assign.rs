@@ -92,10 +92,16 @@ impl Lowerer<'_> {
                 .hint("only variables, commands and integrators can be; move it to `variables`"));
             }
         };
+        let first_slot = slots[0];
+        // The tree must read what it has written, or a proof would be about another tree.
+        let slots = match self.searched_slots(id) {
+            Some(searched) if searched.len() == slots.len() => searched.to_vec(),
+            _ => slots,
+        };
         Ok(Target {
             name: self.design.full_name(id),
             ty,
-            first_slot: slots[0],
+            first_slot,
             is_command: unit.purpose == Purpose::Command,
             choices: vec![(g.constant(1.0), slots)],
         })

@@ -16,12 +16,12 @@ impl Lowerer<'_> {
     pub(super) fn version_of(&self, node: NodeId) -> Term {
         let Form::Read(unit) = self.design.node(node).form else { return self.g.constant(1.0) };
         let first_slot = self.units[unit].slots.first();
+        let is_measured = self.design.unit(unit).purpose == Purpose::Signal
+            || self.searched_slots(unit).is_some();
         match first_slot.and_then(|&slot| self.slots.version(slot)) {
-            Some(version) => self.g.load(version),
             // What the plant measures is new on every row.
-            None if self.design.unit(unit).purpose == Purpose::Signal => {
-                self.g.add(self.time().row, 1.0)
-            }
+            _ if is_measured => self.g.add(self.time().row, 1.0),
+            Some(version) => self.g.load(version),
             None => self.g.constant(1.0),
         }
     }

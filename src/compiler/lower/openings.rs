@@ -2,7 +2,7 @@
 
 use super::Lowerer;
 use crate::compiler::model::Port;
-use crate::ir::{Effect, Level, Origin, SlotInfo, Storage};
+use crate::ir::{Effect, Level, Origin, Slot, SlotInfo, Storage};
 use crate::language::design::{Opening, UnitId};
 use crate::language::nodes::{FaultMessage, KeepState, Queue, Value};
 
@@ -12,7 +12,7 @@ impl Lowerer<'_> {
         let Some(&opening) = self.design.openings.get(&unit) else { return value };
         let value = Queue::written_out(self.g, value);
         match opening {
-            Opening::Input => self.input_port(unit, &value),
+            Opening::Input | Opening::Searched => self.input_port(unit, &value),
             Opening::Probe => self.probed(unit, &value),
             Opening::LoopBreak => {
                 let cut = self.cut_from_derivatives(&value);
@@ -20,6 +20,16 @@ impl Lowerer<'_> {
                 self.probed(unit, &cut)
             }
         }
+    }
+
+    /// The slots of a unit that is an input of a search.
+    pub(super) fn searched_slots(&self, unit: UnitId) -> Option<&[Slot]> {
+        if self.design.openings.get(&unit) != Some(&Opening::Searched) {
+            return None;
+        }
+        let name = self.design.unit(unit).name.as_str();
+        let port = self.outputs.ports.inputs.iter().find(|port| port.name == name)?;
+        Some(&port.slots)
     }
 
     /// A loop needs one slot, with a cell for each element.

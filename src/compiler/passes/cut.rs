@@ -30,7 +30,8 @@ pub fn cut(
             let error = Diagnostic::error(name.span, format!("`{}` cannot be an input", name.text));
             report.add(error.hint("name signals, variables or commands that are no queues; the host can change params anyway"));
         }
-        design.openings.insert(unit, Opening::Input);
+        let opening = if requests.search.is_some() { Opening::Searched } else { Opening::Input };
+        design.openings.insert(unit, opening);
     }
     for name in requests.linear.iter().flat_map(|(inputs, _)| inputs) {
         let Some(unit) = design.find(scope, name.as_str()) else { continue };

@@ -14,6 +14,8 @@
 //! stiff and implicit methods, and [`alarms`] for a step that checks itself.
 
 pub mod alarms;
+#[cfg(feature = "cli")]
+pub mod between_rows;
 mod differences;
 mod duties;
 mod equations;

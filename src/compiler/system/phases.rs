@@ -53,7 +53,7 @@ impl View {
     }
 
     /// The view in which blocks keep this timing. Without it, they go by rows.
-    fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
+    pub(super) fn with_timing(g: &Graph, model: &Dynamics, phase: Phase, timing: Timing) -> Self {
         let mut view = Self::new(phase);
         view.rewriter.set(model.continuous.between_rows.timing, timing.term(g));
         if phase == Phase::Written {

@@ -317,6 +317,8 @@ pub struct Design {
 pub enum Opening {
     /// What the host writes.
     Input,
+    /// What a search picks as each row starts. What a tree then assigns to it stands for the rest of the row.
+    Searched,
     /// Its value plus a slot that stays 0, with respect to which derivatives are taken.
     Probe,
     /// The same, and no derivative passes through the value itself.
@@ -386,7 +388,7 @@ impl Design {
 
     /// Whether a linearisation has inputs in it.
     pub fn has_probes(&self) -> bool {
-        self.openings.values().any(|&opening| opening != Opening::Input)
+        self.openings.values().any(|opening| matches!(opening, Opening::Probe | Opening::LoopBreak))
     }
 
     /// The param `name`, or `group.name`.

@@ -85,6 +85,8 @@ pub enum Purpose {
         port: usize,
         element: usize,
         is_whole: bool,
+        /// A tree may change it within a row.
+        is_assigned: bool,
     },
     Draw(Draw),
     /// The guess for a [`Formula::Remembered`].

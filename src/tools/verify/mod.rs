@@ -53,6 +53,8 @@ use crate::tools::convert::relative;
 
 /// A check's or a node's text is cut to this length.
 const LONGEST_EXCERPT: usize = 100;
+const FIXED_STEP_HINT: &str =
+    "name a fixed method such as `--method rk4`, or cut the plant off with `--inputs`";
 
 pub struct Task<'a> {
     pub model: &'a Path,
@@ -127,8 +129,14 @@ impl Reporter<'_> {
                 let why = format!(
                     "the checks hold under a fixed step, but they depend on {name}, which this model's method may move otherwise"
                 );
-                let hint = "name a fixed method such as `--method rk4`, or cut the plant off with `--inputs`";
-                (Conclusion::Undecided, self.undecided(&why, 0, hint))
+                (Conclusion::Undecided, self.undecided(&why, 0, FIXED_STEP_HINT))
+            }
+            Finding::Safe { .. } if let Some(origin) = self.subject.between_rows => {
+                let place = self.place(origin).map(|it| format!(" ({it})")).unwrap_or_default();
+                let why = format!(
+                    "the checks hold under a fixed step, but this model's method also looks between the rows{place}"
+                );
+                (Conclusion::Undecided, self.undecided(&why, 0, FIXED_STEP_HINT))
             }
             Finding::Safe { states, is_seen, .. } => self.safe(states, &is_seen),
             Finding::Unsafe { witness, is_shortest } => {
@@ -320,7 +328,7 @@ impl Reporter<'_> {
         );
         let mut hint = format!("raise `{flag}`, or verify a smaller part of the tree");
         if let Some(cell) = busiest {
-            why += &format!("; {} takes ever more values", self.name(code, cell));
+            why += &format!("; {} has the most values", self.name(code, cell));
             hint = format!("bound that value, cut it off with `--inputs`, or raise `{flag}`");
         }
         self.undecided(&why, progress.safe_rows, &hint)

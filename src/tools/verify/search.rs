@@ -182,6 +182,10 @@ impl Search<'_> {
                         is_shortest: rows <= self.safe_rows,
                     });
                 }
+                // A hunt for numbers that was cut short casts no doubt on the way.
+                if let Err(obstacle) = self.limits.check() {
+                    return self.give_up(obstacle, doubts);
+                }
                 let suspects = self.suspects(&legs, walker.precision);
                 if sharpen(self.code, &legs, &suspects, walker.precision) {
                     return Round::Again;

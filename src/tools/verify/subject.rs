@@ -43,6 +43,8 @@ pub struct Subject {
     pub clock: Clock,
     pub warnings: Vec<Warning>,
     pub sights: Vec<Sight>,
+    /// A block or a check that the model's method has act between the rows, which a search does not follow.
+    pub between_rows: Option<Origin>,
     pub code: Result<RowCode, Unsupported>,
 }
 
@@ -94,20 +96,21 @@ fn inputs(
     outputs: &Outputs,
 ) -> FxHashMap<Slot, (Purpose, Range)> {
     let mut inputs = FxHashMap::default();
+    let assigned = design.written_by((0..design.nodes.len() as u32).map(NodeId));
     for (number, port) in outputs.ports.inputs.iter().enumerate() {
-        let node = design
-            .find(design.owner(None).scope, &port.name)
-            .and_then(|unit| design.unit(unit).node);
+        let unit = design.find(design.owner(None).scope, &port.name);
+        let node = unit.and_then(|unit| design.unit(unit).node);
+        let is_assigned = unit.is_some_and(|unit| assigned.contains(&unit));
         let range = if port.ty.is_symbol {
             Range::between(0.0, design.symbols.len() as f64 - 1.0)
-        } else if node.is_some_and(|node| is_condition(design, sources, node, 0)) {
+        } else if !is_assigned && node.is_some_and(|node| is_condition(design, sources, node, 0)) {
             Range::between(0.0, 1.0)
         } else {
             Range::FINITE
         };
         for (element, &slot) in port.slots.iter().enumerate() {
-            let purpose =
-                Purpose::Input { port: number, element, is_whole: range != Range::FINITE };
+            let is_whole = range != Range::FINITE;
+            let purpose = Purpose::Input { port: number, element, is_whole, is_assigned };
             inputs.insert(slot, (purpose, range));
         }
     }
@@ -159,6 +162,7 @@ impl Subject {
 
         let clock = dynamics.clock;
         let mut sights = Vec::new();
+        let mut between_rows = None;
         let code = if let Some(group) = design.owners.get(1) {
             let origin = group.tree.and_then(|tree| design.unit(tree).node);
             Err(Unsupported {
@@ -168,12 +172,20 @@ impl Subject {
         } else if !outputs.params.baked.is_empty() {
             Err(Unsupported { what: "a random number that shapes the model", origin: Origin::NONE })
         } else {
-            row_code(&graph, &mut dynamics, &mut outputs, &design, &sources, &mut sights)
-                .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))?
+            row_code(
+                &graph,
+                &mut dynamics,
+                &mut outputs,
+                &design,
+                &sources,
+                &mut sights,
+                &mut between_rows,
+            )
+            .map_err(|error| Error::new(ErrorKind::Input, &error, &sources))?
         };
         let warnings =
             report.sorted().into_iter().map(|it| Warning::quoting(it.clone(), &sources)).collect();
-        Ok(Self { warnings, sources, design, outputs, clock, sights, code })
+        Ok(Self { warnings, sources, design, outputs, clock, sights, between_rows, code })
     }
 }
 
@@ -236,6 +248,7 @@ fn row_code(
     design: &Design,
     sources: &Sources,
     sights: &mut Vec<Sight>,
+    between_rows: &mut Option<Origin>,
 ) -> Result<Result<RowCode, Unsupported>, Diagnostic> {
     let counts = node_sights(g, dynamics, outputs, design, sources, sights);
     let checks = shown_by_checks(design, outputs);
@@ -257,7 +270,9 @@ fn row_code(
     });
     let stops = g.load(dynamics.stop);
     dynamics.show(None, stops);
-    system::prune::unneeded_parts(g, &DataFlow::new(g, dynamics), dynamics);
+    let flow = DataFlow::new(g, dynamics);
+    *between_rows = system::between_rows::acting(g, &flow, dynamics, step::timing(&design.method));
+    system::prune::unneeded_parts(g, &flow, dynamics);
     system::prune::notes(dynamics);
     dynamics.trees.keep_formulas_whole = true;
 

@@ -64,7 +64,7 @@ struct Translator<'s, 'a> {
     /// For a slot, those of the draws whose streams it is part of.
     redraws: FxHashMap<Slot, Vec<Slot>>,
     formulas: FxHashMap<Term, FormulaId>,
-    /// The formulas that read inputs and nothing else.
+    /// The formulas that read only inputs, and so keep their value through a row.
     of_inputs: FxHashSet<FormulaId>,
     outcomes: FxHashMap<(Binary, FormulaId, FormulaId), Cell>,
     cells: FxHashMap<Slot, Array>,
@@ -284,7 +284,9 @@ impl Translator<'_, '_> {
         let id = self.code.formulas.len();
         let is_of_inputs = match formula {
             Formula::Number(_) => true,
-            Formula::Cell(cell) => matches!(self.code.cells[cell].purpose, Purpose::Input { .. }),
+            Formula::Cell(cell) => {
+                matches!(self.code.cells[cell].purpose, Purpose::Input { is_assigned: false, .. })
+            }
             Formula::Now | Formula::Element(..) => false,
             _ => formula.operands().iter().all(|operand| self.of_inputs.contains(operand)),
         };

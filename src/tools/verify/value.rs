@@ -129,10 +129,10 @@ impl Range {
         self.low.is_finite() && self.high.is_finite() && !self.may_be_nan
     }
 
-    /// The numbers up to `last`, and those above it. Neither has a -0 at its end.
+    /// The numbers up to `last`, and those above it. The two zeros stay together, since they compare as equal.
     pub fn split(self, last: f64, is_whole: bool) -> [Self; 2] {
         let next = if is_whole { last + 1.0 } else { last.next_up() };
-        [Self::between(self.low, last + 0.0), Self::between(next + 0.0, self.high)]
+        [Self::between(self.low, last + 0.0), Self::between(next, self.high)]
     }
 
     /// Where to split it so as to set a threshold apart, unless it lies on one side or is just that.
@@ -144,6 +144,11 @@ impl Range {
         } else {
             None
         }
+    }
+
+    /// Whether it is one number, or the two zeros.
+    fn has_only_ends(self) -> bool {
+        self.low == self.high
     }
 
     /// The least range that holds these results.
@@ -173,7 +178,7 @@ impl Range {
             Unary::Sqrt | Unary::Log | Unary::Log10 if self.high < 0.0 => {
                 return Value::Number(f64::NAN);
             }
-            _ if is_tight_unary(op) => at_ends,
+            _ if is_tight_unary(op) || self.has_only_ends() => at_ends,
             Unary::Exp => {
                 let wider = at_ends.with_margin();
                 Self { low: wider.low.max(0.0), ..wider }
@@ -205,7 +210,9 @@ impl Range {
                 (self.contains(0.0) && !other.is_finite())
                     || (other.contains(0.0) && !self.is_finite()),
             ),
-            _ if is_tight_binary(op) => at_corners,
+            _ if is_tight_binary(op) || (self.has_only_ends() && other.has_only_ends()) => {
+                at_corners
+            }
             Binary::Remainder if self.is_finite() && other.is_finite() && other.low > 0.0 => {
                 Self::between(0.0, other.high.next_down())
             }

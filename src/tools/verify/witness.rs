@@ -156,7 +156,7 @@ pub fn find(code: &RowCode, walker: &mut Walker, legs: &[Leg], limits: &Limits) 
                     let range = range.unwrap_or(info.usual.range(Range::ANY));
                     let is_whole = matches!(info.purpose, Purpose::Input { is_whole: true, .. });
                     let is_draw = matches!(info.purpose, Purpose::Draw(_));
-                    is_free |= range.low < range.high;
+                    is_free |= range.low.total_cmp(&range.high).is_lt();
                     let number = match inputs.get(&cell) {
                         // An input changes only where it must.
                         Some(&before) if is_plain && range.contains(before) => before,

@@ -127,6 +127,56 @@ fn an_input_takes_each_range_between_thresholds() {
 }
 
 #[test]
+fn a_zero_may_be_negative() {
+    let model = "signals: {x: t}\nexpect: [never: 'x == 0 and atan2(x, -1) < 0']";
+    refuted(model, "--inputs x", 1);
+    proved(&model.replace("atan2(x, -1)", "cos(x)"), "--inputs x");
+}
+
+#[test]
+fn a_tree_reads_what_it_has_assigned_to_an_input() {
+    let tree = "tree: {sequence: [p < y, {set: {p: p + 10}}, p >= y, {set: {m: 1}}]}";
+    for declared in [
+        "variables: {m: 0, p: 0}\nsignals: {y: t}",
+        "variables: {m: 0}\ncommands: {p: 0}\nsignals: {y: t}",
+        "variables: {m: 0}\nsignals: {y: t, p: integrator(0)}",
+    ] {
+        let model = format!("{declared}\n{tree}\nexpect: [never: m]");
+        Folder::with_model(&model).call("test m.yaml").is(1, &[]);
+        undecided(&model, "--inputs p,y", &["a check fails after 1 tick"]);
+    }
+    let clears = "variables: {asked: false}\ntree: {sequence: [asked, {set: {asked: false}}]}";
+    proved(&format!("{clears}\nexpect: [never: asked]"), "--inputs asked");
+}
+
+#[test]
+fn a_key_that_is_an_input_is_updated() {
+    let folder = Folder::with_model(
+        "variables: {goal: 0}\ntree: {xml: t.xml}\nexpect: [never: tree.successes > 1]",
+    );
+    let tree = r#"<BehaviorTree ID="T"><WasEntryUpdated entry="{goal}"/></BehaviorTree>"#;
+    folder.write("t.xml", format!(r#"<root BTCPP_format="4">{tree}</root>"#));
+    folder.call("verify m.yaml --inputs goal").is(1, &["has 2 ticks"]);
+}
+
+#[test]
+fn what_error_control_finds_between_the_rows_is_no_proof() {
+    let blip = "relay(step(at=2.2) - step(at=2.8), lower=-1, upper=0.5)";
+    let latch = format!(
+        "solver: {{dt: 1}}\nsignals:\n  r: {blip}\n  z: integrator(r - z)\nexpect: [never: r]"
+    );
+    let window = "solver: {dt: 1, method: rk45}\nexpect: [never: 2.2 < t < 2.8]";
+    for model in [latch.as_str(), window] {
+        Folder::with_model(model).call("test m.yaml").is(1, &[]);
+        undecided(model, "", &["between the rows", "--method rk4"]);
+        proved(model, "--method rk4");
+    }
+    // An input changes only on rows.
+    let hysteresis = "solver: {method: rk45}\nsignals: {x: integrator(1), on: 'relay(x, 20, 80)'}";
+    proved(&format!("{hysteresis}\nexpect: [never: on and x < 10]"), "--inputs x");
+}
+
+#[test]
 fn timers_count_from_now() {
     let model = "
 solver: {dt: 0.5}

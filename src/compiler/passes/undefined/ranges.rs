@@ -357,6 +357,8 @@ impl<'g> Ranges<'g> {
             (None, Some(first)) if first.is_finite() => {
                 Some(self.slots.get(&slot).unwrap_or(&Range::FINITE).hull(first))
             }
+            // An input may be anything, whatever a tree assigns to it.
+            (None, None) if info.is_given => None,
             _ => self.slots.get(&slot).copied(),
         }
         .unwrap_or(Range::FINITE)
