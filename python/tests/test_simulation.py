@@ -302,6 +302,24 @@ def test_a_recording_outlasts_edits_snapshots_and_errors():
     assert "The replay ends here" in trace.replay()
 
 
+def test_a_snapshot_from_another_branch_gets_no_false_past():
+    source = {"solver": {"dt": 1}, "variables": {"u": 0}, "signals": {"x": "integrator(u)"}}
+    simulation = blocktree.load(source).start(trace=True)
+    simulation.step()
+    fork = simulation.snapshot()
+    simulation["u"] = 1
+    simulation.run_until(3)
+    slow = simulation.snapshot()
+    for speed in (3, 2):
+        simulation.restore(fork)
+        simulation["u"] = speed
+        simulation.run_until(4)
+    assert simulation.trace["x"].tolist() == [0, 0, 2, 4, 6]
+    simulation.restore(slow)
+    simulation.step()
+    assert simulation.trace["x"].tolist() == [2, 3]
+
+
 class Drive:
     def __init__(self):
         self.log = []

@@ -9,7 +9,19 @@ use crate::tools::trace::Recording;
 use crate::tools::trace::outcome::RunOutcome;
 use crate::tools::trace::verdict::Judge;
 
+/// A stretch of rows between two restores. A snapshot knows the one in which it was taken.
+#[derive(Clone, Default)]
+pub struct Branch(Arc<()>);
+
+/// A branch that has been left, and the row up to which the recording still has it.
+struct LeftBranch {
+    branch: Branch,
+    last_row: f64,
+}
+
 pub struct Logbook {
+    pub branch: Branch,
+    earlier: Vec<LeftBranch>,
     pub recording: Recording,
     pub pictures: Option<Pictures>,
     judge: Judge,
@@ -22,7 +34,15 @@ impl Logbook {
     pub fn new(model: &Arc<Compiled>, cache: &FileCache, drawn: Drawn) -> Result<Self, Error> {
         let judge = Judge::new(model, &mut cache.clone());
         let pictures = Pictures::new(model, drawn)?;
-        Ok(Self { recording: Recording::new(model, &judge), pictures, judge, every: 1 })
+        let recording = Recording::new(model, &judge);
+        Ok(Self {
+            branch: Branch::default(),
+            earlier: Vec::new(),
+            recording,
+            pictures,
+            judge,
+            every: 1,
+        })
     }
 
     /// Takes a run to its end.
@@ -66,6 +86,20 @@ impl Logbook {
         if let Some(pictures) = &mut self.pictures {
             pictures.end(why);
         }
+    }
+
+    /// Begins a branch at a snapshot of this `row`. Returns whether the recording has the rows that led to it.
+    pub fn branch_off(&mut self, from: &Branch, row: f64) -> bool {
+        let branch = std::mem::take(&mut self.branch);
+        self.earlier.push(LeftBranch { branch, last_row: f64::INFINITY });
+        while let Some(left) = self.earlier.last_mut() {
+            if Arc::ptr_eq(&left.branch.0, &from.0) && row <= left.last_row {
+                left.last_row = row;
+                return true;
+            }
+            self.earlier.pop();
+        }
+        false
     }
 
     /// Has the run's present row follow the rows before it, in place of all that have.

@@ -102,6 +102,9 @@ impl Simulation {
     /// Goes on to the last row at or before `time`, or until the run is finished or a `breakpoint`
     /// is met.
     pub fn run_until(&mut self, time: f64) -> Result<(), Error> {
+        if time.is_nan() {
+            return Err(Error::input("the time to run until is NaN"));
+        }
         self.advance_to(self.run.model.clock.steps(time).floor())
     }
 
@@ -255,18 +258,23 @@ impl Simulation {
 
     /// Copies all its state.
     pub fn snapshot(&self) -> Result<Snapshot, Error> {
-        Ok(Snapshot { run: self.run.snapshot()?, setup: self.setup.clone() })
+        let branch = self.logbook.as_ref().map(|logbook| logbook.branch.clone());
+        Ok(Snapshot { run: self.run.snapshot()?, setup: self.setup.clone(), branch })
     }
 
     /// Goes back, or forward, to a snapshot. That also mends a simulation that has failed. A snapshot
-    /// brings its own model along. A recording loses its rows after the snapshot's.
+    /// brings its own model along. A recording loses its rows after the snapshot's, and starts anew
+    /// if it lacks those that led to it.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
         let run = Run::resume(&snapshot.run, self.run.interrupt())?;
         self.run.go_on_as(run);
-        let is_same_model = Arc::ptr_eq(self.setup.loaded(), snapshot.setup.loaded());
+        let has_its_past = match (&mut self.logbook, &snapshot.branch) {
+            (Some(logbook), Some(branch)) => logbook.branch_off(branch, self.run.row()),
+            _ => false,
+        };
         self.setup = snapshot.setup.clone();
         match &mut self.logbook {
-            Some(logbook) if is_same_model => {
+            Some(logbook) if has_its_past => {
                 logbook.turn_to(&self.run, "the host has restored a snapshot");
                 logbook.go_back(&self.run)?;
             }

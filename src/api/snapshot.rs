@@ -8,6 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Model;
+use super::logbook::Branch;
 use crate::language::mix;
 use crate::runtime::sim::state::fingerprint;
 use crate::runtime::sim::{Compiled, Error, Form, Numbers, SavedRun, Setup, StoredRun};
@@ -17,6 +18,8 @@ use crate::runtime::sim::{Compiled, Error, Form, Numbers, SavedRun, Setup, Store
 pub struct Snapshot {
     pub(super) run: SavedRun,
     pub(super) setup: Setup,
+    /// Where it stands in the recording of its simulation, if there is one.
+    pub(super) branch: Option<Branch>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,7 +76,7 @@ impl Model {
         let mut setup = self.setup.in_form(stored.form)?;
         setup.numbers = stored.numbers;
         setup.prefer_code_for(&stored.compiled_with)?;
-        Ok(Snapshot { run: stored.run.fit_to(&setup.compiled()?)?, setup })
+        Ok(Snapshot { run: stored.run.fit_to(&setup.compiled()?)?, setup, branch: None })
     }
 }
 
