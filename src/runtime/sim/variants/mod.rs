@@ -242,7 +242,7 @@ mod tests {
 
     const MODEL: &str = "
 params: {k: 1, gains: [1, 2], n: 2}
-signals: {x: k * random() + sum(gains) + sum(fill(1, n))}";
+signals: {x: 'k * random() + sum(gains) + sum(fill(1, n))'}";
 
     fn load(options: &Options) -> Arc<Compiled> {
         let requests = Requests { names: true, ..Requests::default() };

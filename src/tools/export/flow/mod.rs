@@ -16,6 +16,8 @@ use blocks::Blocks;
 
 /// C promises 127 levels of blocks, and people read far fewer.
 const DEEPEST: usize = 10;
+/// What control is bound for once it has reached the end. It is no block.
+const BEYOND_THE_END: usize = usize::MAX;
 
 /// A target is the position of a line, or the number of lines for the end.
 pub enum Action {
@@ -112,6 +114,10 @@ fn nest(blocks: &Blocks, block: usize) -> Nested {
             arms.push(arm.pieces);
             nested.bound_for.extend(arm.bound_for);
         }
+    }
+    if arms.is_empty() {
+        // The end may lie within a loop, and control must then pass by all that follows.
+        nested.bound_for.insert(BEYOND_THE_END);
     }
     nested.pieces.push(Piece::Block { block, arms });
 
@@ -221,8 +227,76 @@ mod tests {
         let actions = [branch(1, 2), code("x"), code("y"), branch(1, 4)];
         assert_eq!(
             in_one_line(actions),
-            "if (a) { next = L1; } do { if (next == L1) { next = ONWARD; x; } y; if (a) { next = L1; } } while (next == L1);"
+            "if (a) { next = L1; } else { next = L2; } do { \
+             if (next == L2) { next = ONWARD; y; if (a) { next = L1; } } \
+             if (next == L1) { next = ONWARD; x; next = L2; } } while (next == L2);"
         );
+    }
+
+    /// Goes through nested pieces as their C would, until the choices run out.
+    struct Walk<'a> {
+        choices: std::slice::Iter<'a, usize>,
+        next: Option<usize>,
+        visited: Vec<usize>,
+    }
+
+    impl Walk<'_> {
+        fn through(&mut self, pieces: &[Piece]) -> Option<()> {
+            for piece in pieces {
+                match piece {
+                    Piece::Block { block, arms } => {
+                        self.visited.push(*block);
+                        if !arms.is_empty() {
+                            let choice = self.choices.next()?;
+                            self.through(&arms[choice % arms.len()])?;
+                        }
+                    }
+                    Piece::Toward(join) => self.next = Some(*join),
+                    Piece::Join { block, is_guarded, body } => {
+                        if !is_guarded || self.next == Some(*block) {
+                            self.next = None;
+                            self.through(body)?;
+                        }
+                    }
+                    Piece::Loop { heads, body } => {
+                        self.through(body)?;
+                        while self.next.is_some_and(|next| heads.contains(&next)) {
+                            self.through(body)?;
+                        }
+                    }
+                }
+            }
+            Some(())
+        }
+    }
+
+    #[test]
+    fn nested_code_goes_the_way_of_any_jumps() {
+        let mut seed = 1u64;
+        let mut below = |limit: usize| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (seed >> 33) as usize % limit
+        };
+        for _ in 0..5000 {
+            let count = 1 + below(8);
+            let mut line = |_| Line {
+                action: branch(below(count + 1), below(count + 1)),
+                comment: None,
+                title: String::new(),
+            };
+            let blocks = Blocks::of(&(0..count).map(&mut line).collect::<Vec<_>>());
+            let choices: Vec<_> = (0..20).map(|_| below(2)).collect();
+            let mut expected = vec![0];
+            for choice in &choices {
+                let successors = &blocks.all[expected[expected.len() - 1]].successors;
+                if !successors.is_empty() {
+                    expected.push(successors[choice % successors.len()]);
+                }
+            }
+            let mut walk = Walk { choices: choices.iter(), next: None, visited: Vec::new() };
+            walk.through(&nest(&blocks, 0).pieces);
+            assert_eq!(walk.visited, expected);
+        }
     }
 
     #[test]

@@ -20,6 +20,10 @@ const ROUNDING: f64 = 0.02;
 const MOST_SILENT_TICKS: u32 = 50;
 /// A pause may miss a whole number of periods by the first share of one, or if none fits, by the next.
 const JITTERS: [f64; 3] = [0.02, 0.1, 0.25];
+/// A few pauses fit some short period by luck. Beyond so many periods, a loose fit counts only if the
+/// chance of that is small.
+const FEW_SILENT_TICKS: u32 = 5;
+const MOST_LUCK: f64 = 0.05;
 /// A pause below this share of the usual one is the system's scheduler at work, and no tick.
 const HICCUP: f64 = 0.02;
 
@@ -158,7 +162,14 @@ fn median(numbers: &mut [f64]) -> Option<f64> {
 fn common_period(pauses: &[f64]) -> Option<f64> {
     let shortest = *pauses.first()?;
     for jitter in JITTERS {
+        let luck = (2.0 * jitter).powi(pauses.len() as i32 - 1);
         for parts in 1..=MOST_SILENT_TICKS {
+            if jitter > JITTERS[0]
+                && parts > FEW_SILENT_TICKS
+                && f64::from(parts) * luck > MOST_LUCK
+            {
+                break;
+            }
             // Each pause that fits makes the period more exact for the next, which is longer.
             let mut seconds = shortest;
             let mut periods = f64::from(parts);
