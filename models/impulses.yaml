@@ -14,7 +14,7 @@ signals:
   leader_falls: 12 <= t < 12.2
   health: integrator(if(doing == fight, -7, if(doing == cover, 5, 0)), initial=100, lower=0, upper=100)
 define:
-  perform:
+  act:
     args: [what, seconds=inf]
     node:
       action: {doing: what}
@@ -33,27 +33,27 @@ define:
 tree:
   reactive: true
   selector:
-    - {priority: 300, name: dodging, impulse: grenade, do: "perform(dodge, 1)"}
+    - {priority: 300, name: dodging, impulse: grenade, do: "act(dodge, 1)"}
     - {priority: 250, redirect: leader_falls, to: flee}
     # One-off tasks: each starts once in the run, even if it is cut short.
-    - {priority: 200, name: arming, perform: arm, seconds: 1.5, with: [{limit: 1}]}
-    - {priority: 150, name: taunting, perform: taunt, seconds: 1, with: [{guard: enemy}, {limit: 1}]}
+    - {priority: 200, name: arming, act: arm, seconds: 1.5, with: [{limit: 1}]}
+    - {priority: 150, name: taunting, act: taunt, seconds: 1, with: [{guard: enemy}, {limit: 1}]}
     # Fleeing comes last, unless an impulse has asked for it.
     - priority: if(wish == flee, 240, -1)
       name: fleeing
-      perform: flee
+      act: flee
       seconds: 3
       on_end: {wish: idle}
     # Cover overtakes fighting as health falls. The bonus keeps it from dithering.
     - priority: 100 - health + 25 * hiding.running
       name: hiding
-      perform: cover
+      act: cover
       with: [{guard: enemy}]
     - priority: 50
       name: fighting
       action: {doing: fight}
       with: [{guard: enemy}]
-    - perform(idle)
+    - act(idle)
 record: [doing, health]
 plots:
   - [health, doing]

@@ -47,10 +47,10 @@ def test_a_kink_is_checked_on_both_sides():
 def test_ctrl_c_ends_a_long_analysis():
     # Heat that flows as well as spreads has no symmetry, so its eigenvalues take long.
     rod = blocktree.parse(
-        "solver: {method: euler}\nparams: {heat: 1}\nsignals:\n  far: u[799]\n"
-        "  u: integrator(2 * concat(heat, u[:-1]) - 3 * u + concat(u[1:], 0), initial=fill(0, 800))"
+        "solver: {method: euler}\nparams: {heat: 1}\nsignals:\n  far: u[4999]\n"
+        "  u: integrator(2 * concat(heat, u[:-1]) - 3 * u + concat(u[1:], 0), initial=fill(0,5000))"
     )
-    timer = threading.Timer(0.3, _thread.interrupt_main)
+    timer = threading.Timer(0.1, _thread.interrupt_main)
     timer.start()
     try:
         with pytest.raises(KeyboardInterrupt):
