@@ -271,7 +271,7 @@ fn row_code(
     let stops = g.load(dynamics.stop);
     dynamics.show(None, stops);
     let flow = DataFlow::new(g, dynamics);
-    *between_rows = system::between_rows::acting(g, &flow, dynamics, step::timing(&design.method));
+    *between_rows = system::between_rows::acting(g, &flow, dynamics, step::timing(design.method));
     system::prune::unneeded_parts(g, &flow, dynamics);
     system::prune::notes(dynamics);
     dynamics.trees.keep_formulas_whole = true;
