@@ -94,12 +94,14 @@ fn rates_within_limits<L: Lanes>(
         return;
     }
     L::update_each(point, field.lanes(), |at| {
-        let [x, rate] = [&x[at], &rates[at]];
+        let x = &x[at];
+        let rate = &rates[at];
         move |lane, _| x.at(lane) + time * rate.at(lane)
     });
     field.limit_at(t + time, point);
     L::update_each(rates, field.lanes(), |at| {
-        let [x, limited] = [&x[at], &point[at]];
+        let x = &x[at];
+        let limited = &point[at];
         move |lane, rate: f64| {
             let is_held_back = (limited.at(lane) != x.at(lane) + time * rate) & rate.is_finite();
             if is_held_back { (limited.at(lane) - x.at(lane)) / time } else { rate }
@@ -166,8 +168,10 @@ impl<L: Lanes> LocalError<L> {
         step: TakenStep<'a, L>,
         state: usize,
     ) -> impl Fn(usize) -> f64 + 'a {
-        let [first, last] = [&step.first[state], &step.last[state]];
-        let [first_rate, last_rate] = [&self.first_rates[state], &self.last_rates[state]];
+        let first = &step.first[state];
+        let last = &step.last[state];
+        let first_rate = &self.first_rates[state];
+        let last_rate = &self.last_rates[state];
         move |lane| {
             let mean_rate = first_rate.at(lane).midpoint(last_rate.at(lane));
             (last.at(lane) - first.at(lane) - step.length * mean_rate).abs()
@@ -178,8 +182,10 @@ impl<L: Lanes> LocalError<L> {
     pub fn interpolate(&mut self, lanes: Mask<L>, step: TakenStep<L>, share: f64) -> &mut [L] {
         let length = step.length;
         L::update_each(&mut self.point, lanes, |at| {
-            let [first, last] = [&step.first[at], &step.last[at]];
-            let [first_rate, last_rate] = [&self.first_rates[at], &self.last_rates[at]];
+            let first = &step.first[at];
+            let last = &step.last[at];
+            let first_rate = &self.first_rates[at];
+            let last_rate = &self.last_rates[at];
             move |lane, _| {
                 let change = last.at(lane) - first.at(lane);
                 let bulge = (1.0 - share) * (length * first_rate.at(lane) - change)

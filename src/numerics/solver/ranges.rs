@@ -36,7 +36,8 @@ impl<L: Lanes> Ranges<L> {
     /// How far from 0 a quantity has been, in each lane.
     #[inline(always)]
     pub fn size(&self, at: usize) -> impl Fn(usize) -> f64 {
-        let [lowest, highest] = [&self.lowest[at], &self.highest[at]];
+        let lowest = &self.lowest[at];
+        let highest = &self.highest[at];
         move |lane| lowest.at(lane).abs().max(highest.at(lane).abs())
     }
 }

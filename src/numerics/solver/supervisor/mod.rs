@@ -223,7 +223,8 @@ impl<L: Lanes> Supervisor<L> {
         });
         self.charged_on.set(lanes - is_unusual, |_| row);
         L::update_each(&mut self.drifts, lanes, |at| {
-            let [error, stands_for] = [&charge.errors[at], &stands_for];
+            let error = &charge.errors[at];
+            let stands_for = &stands_for;
             move |lane, drift| drift + error.at(lane).abs() * stands_for.at(lane)
         });
         if !self.differences.all.is_empty() {
@@ -249,7 +250,8 @@ impl<L: Lanes> Supervisor<L> {
         });
         for (difference, range) in self.differences.all.iter().zip(of_differences) {
             for (state, factor) in difference.states.into_iter().zip(&difference.factors) {
-                let [own_range, roughness] = [&of_states[state], &self.roughness[state]];
+                let own_range = &of_states[state];
+                let roughness = &self.roughness[state];
                 weights[state].update(lanes, |lane, weight| {
                     let range = range.at(lane) / factor.at(lane).abs();
                     let least = roughness.at(lane) / LEAST_CEILING;
@@ -311,7 +313,8 @@ impl<L: Lanes> Supervisor<L> {
         self.find_quantities(lanes, step.last, quantities);
         is_leading.clear();
         for (at, last) in quantities.iter().enumerate() {
-            let [lowest, highest] = [&self.seen.lowest[at], &self.seen.highest[at]];
+            let lowest = &self.seen.lowest[at];
+            let highest = &self.seen.highest[at];
             is_leading.push(lanes.filter(|lane| {
                 (last.at(lane) <= lowest.at(lane)) | (last.at(lane) >= highest.at(lane))
             }));
@@ -325,8 +328,10 @@ impl<L: Lanes> Supervisor<L> {
         let Self { seen, floors, prospects, differences, .. } = self;
         let states = self.roughness.len();
         let range_of = |at: usize, lenience: f64| {
-            let [lowest, highest] = [&seen.lowest[at], &seen.highest[at]];
-            let [floor, prospect] = [&floors[at], &prospects[at]];
+            let lowest = &seen.lowest[at];
+            let highest = &seen.highest[at];
+            let floor = &floors[at];
+            let prospect = &prospects[at];
             #[inline(always)]
             move |lane: usize, size: f64| {
                 let least = floor.at(lane).max(prospect.at(lane)).max(f64::MIN_POSITIVE);
