@@ -2,6 +2,8 @@
 //! `questions` asks what an editor would.
 
 mod edits;
+mod garbled;
+mod kept_traces;
 mod logical;
 mod questions;
 mod random;

@@ -12,18 +12,15 @@ use super::super::address::{Step, below};
 use super::super::analysis::{Depth, Syntax};
 use super::super::parts::Slot;
 use super::super::rewrite::{line_end, line_start};
-use super::super::{Address, Analysis, Change, Draft, Edit, Workspace, exercise};
+use super::super::{Address, Analysis, Change, Draft, Edit, Workspace};
 use super::logical::{CHILDREN, GONE, KIND, list, of_element, of_item, reach, sweep, tidied};
 use super::own_files;
-use crate::compiler::model::Requests;
 use crate::foundation::diagnostic::Report;
 use crate::foundation::syntax::{print, xml, yaml};
 use crate::language::read::grammar::{Content, Keys};
-use crate::runtime::sim::{Compiled, Engine, Input, Options, Run};
-use crate::tools::trace::Trace;
 
 /// `EDIT_ROUNDS=50 cargo test --lib service::tests::random` searches for longer.
-fn rounds() -> u64 {
+pub(super) fn rounds() -> u64 {
     std::env::var("EDIT_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
 }
 
@@ -52,19 +49,19 @@ const REASONS: [&str; 9] = [
     "cannot be written in",
 ];
 
-struct Dice(TestRng);
+pub(super) struct Dice(TestRng);
 
 impl Dice {
-    fn new(path: &Path, round: u64) -> Self {
+    pub(super) fn new(path: &Path, round: u64) -> Self {
         let hash = crate::language::mix(round, path.file_name().unwrap().as_encoded_bytes());
         Self(TestRng::from_seed(RngAlgorithm::ChaCha, &hash.to_le_bytes().repeat(4)))
     }
 
-    fn below(&mut self, count: usize) -> usize {
+    pub(super) fn below(&mut self, count: usize) -> usize {
         self.0.next_u32() as usize % count
     }
 
-    fn pick<T: Clone>(&mut self, all: &[T]) -> Option<T> {
+    pub(super) fn pick<T: Clone>(&mut self, all: &[T]) -> Option<T> {
         if all.is_empty() { None } else { Some(all[self.below(all.len())].clone()) }
     }
 }
@@ -75,7 +72,7 @@ fn read_yaml(text: &str) -> Option<crate::foundation::syntax::document::Item> {
 }
 
 /// The same file as someone else might have written it.
-fn respelt(text: &str, dice: &mut Dice) -> String {
+pub(super) fn respelt(text: &str, dice: &mut Dice) -> String {
     let is_xml = xml::looks_like_xml(text);
     let meaning = |text: &str| match is_xml {
         true => xml::parse(0, text).ok().map(|root| of_element(&root).to_string()),
@@ -537,148 +534,4 @@ fn edits_of_yaml_say_what_is_meant_and_leave_all_other_bytes() {
 #[test]
 fn edits_of_xml_say_what_is_meant_and_leave_all_other_bytes() {
     try_edits(own_files("xml"), 10);
-}
-
-/// The bits of the first rows, column by column, unless the model fails or is large.
-fn first_rows(workspace: &Workspace, model: &Path) -> Option<Vec<Vec<u64>>> {
-    const ROWS: f64 = 20.0;
-    const MOST_CELLS: usize = 60;
-    let options = Options::new().engine(Engine::Interpreter);
-    let model =
-        Compiled::load_with(workspace.cache(), Input::File(model), &options, &Requests::default())
-            .ok()?;
-    let mut sizes = model.design.levels().map(|level| model.program.size(level));
-    if sizes.any(|size| size > MOST_CELLS) || model.program.vectors.len > MOST_CELLS {
-        return None;
-    }
-    let mut trace = Trace::for_model(&model);
-    let mut run = Run::start(&model).ok()?;
-    run.advance_to(ROWS.min(model.outputs.settings.last_row), &mut trace).ok()?;
-    Some(
-        trace
-            .names()
-            .map(|name| trace.column(name).unwrap().iter().map(|own| own.to_bits()).collect())
-            .collect(),
-    )
-}
-
-#[test]
-fn a_rename_and_an_extraction_keep_the_trace() {
-    const MOST_NODES: usize = 600;
-    let mut counts = [0, 0];
-    let mut failures = Vec::new();
-    for model in own_files("yaml").iter().filter(|path| !path.to_string_lossy().contains("benches"))
-    {
-        let analysis = Workspace::default().read(model);
-        let Some(design) = analysis
-            .design()
-            .filter(|own| analysis.errors().next().is_none() && own.nodes.len() < MOST_NODES)
-        else {
-            continue;
-        };
-        let draws = design.nodes.iter().any(|node| matches!(node.form, crate::language::design::Form::Use(kind, _) if kind.draws || kind.name.contains("scatter")));
-        let Some(rows) = first_rows(&Workspace::default(), model) else { continue };
-        for round in 0..rounds() {
-            let mut dice = Dice::new(model, round);
-            let declarations: Vec<_> =
-                analysis.names().mentions.iter().filter(|own| own.declares).collect();
-            let mut changes = Vec::new();
-            if let Some(mention) = dice.pick(&declarations) {
-                let file = &analysis.own_files()[mention.file];
-                let old = &file.text[mention.range.clone()];
-                match Workspace::default().rename(
-                    &analysis,
-                    &file.path,
-                    mention.range.start,
-                    &format!("{old}_é"),
-                ) {
-                    Ok(change) => changes.push((0, change)),
-                    // The language gives these names a meaning, or a file that is not the model's has them.
-                    Err(refusal)
-                        if ["built in", "cannot be a name", "a check compares"]
-                            .iter()
-                            .any(|own| refusal.message.contains(own)) => {}
-                    Err(_)
-                        if [
-                            "pos",
-                            "velocity",
-                            "turn",
-                            "heading",
-                            "speed",
-                            "goal",
-                            "paused",
-                            "path_length",
-                            "child",
-                            "child1",
-                            "child2",
-                            "do",
-                        ]
-                        .contains(&old) => {}
-                    // A symbol may be a part of the text that a script joins.
-                    Err(_) if model.ends_with("joined_text.yaml") => {}
-                    Err(refusal) => {
-                        failures.push(format!("{}: `{old}`: {}", model.display(), refusal.message))
-                    }
-                }
-            }
-            let mut nodes = Vec::new();
-            let mut waiting: Vec<_> =
-                analysis.files().iter().flat_map(|file| analysis.outline(file)).collect();
-            while let Some(heading) = waiting.pop() {
-                nodes.extend(
-                    Some(heading.address).filter(|_| heading.sort == super::super::Sort::Node),
-                );
-                waiting.extend(heading.children);
-            }
-            if let Some(node) = dice.pick(&nodes) {
-                let edit = Edit::Extract { node, name: "extracted".into() };
-                match Workspace::default().edit(model, &edit) {
-                    Ok(change) => changes.push((1, change)),
-                    Err(refusal) if refusal.message.contains("no safe way") => {
-                        failures.push(format!("{edit:?}"))
-                    }
-                    Err(_) => {}
-                }
-            }
-            for (sort, change) in changes {
-                let mut workspace = Workspace::default();
-                workspace.apply(&change).unwrap();
-                let new_rows = first_rows(&workspace, model);
-                if new_rows.is_none() || !draws && new_rows.as_ref() != Some(&rows) {
-                    failures.push(format!(
-                        "{}: the trace differs after {:?}",
-                        model.display(),
-                        change.replacements
-                    ));
-                }
-                counts[sort] += 1;
-            }
-        }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(counts[0] > 150 && counts[1] > 50, "{counts:?}");
-}
-
-#[test]
-fn a_garbled_file_gets_answers_and_sound_edits() {
-    const MARKS: [&str; 16] =
-        ["", "", "", "(", "]", "{", ", ", ": ", "\n", "- ", "'", "\"", "é", " #", "&a ", "? "];
-    const LONGEST: usize = 900;
-    let files = [own_files("yaml"), own_files("xml")].concat();
-    for file in files.iter().step_by(8) {
-        let Some(saved) = Draft::read(file).ok().filter(|saved| saved.text().len() < LONGEST)
-        else {
-            continue;
-        };
-        for round in 0..rounds() {
-            let mut dice = Dice::new(file, round);
-            let mut text = respelt(saved.text(), &mut dice);
-            for mark in [dice.pick(&MARKS).unwrap(), dice.pick(&MARKS).unwrap(), "|"] {
-                let start = text.floor_char_boundary(dice.below(text.len() + 1));
-                let length = if mark == "|" { 0 } else { dice.below(3) };
-                text.replace_range(start..text.floor_char_boundary(start + length), mark);
-            }
-            assert!(std::panic::catch_unwind(|| exercise(&text)).is_ok(), "{text}");
-        }
-    }
 }
